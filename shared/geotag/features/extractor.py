@@ -1,0 +1,64 @@
+"""Pixels to features. Nothing here is fitted to data, so stored features stay valid however the index grows."""
+
+import shutil
+from importlib.util import find_spec
+from typing import Literal, Protocol
+
+import numpy as np
+from PIL import Image
+
+from geotag.arrays import Array, random_directions, unit
+from geotag.errors import SetupError
+from geotag.features.model import DEFAULT_MODEL, Backbone
+from geotag.features.patches import PATCH_PIXELS, prepare
+from geotag.records import ELEMENT_BITS, Elements, FeatureModel, Features
+
+Device = Literal["auto", "cpu", "cuda"]
+DEFAULT_PATCHES = 256
+
+
+class Runtime(Protocol):
+    def run(self, picture: Array) -> tuple[Array, Array]:
+        """A prepared picture to its class token (width,) and last value vectors (patches, width)."""
+
+
+class Extractor:
+    """Safe to call from several threads."""
+
+    def __init__(self, model: str = DEFAULT_MODEL, patches: int = DEFAULT_PATCHES, device: Device = "auto") -> None:
+        backbone = Backbone.find(model)
+        width = backbone.config["hidden_size"]
+        self.model = FeatureModel(name=backbone.name, sha256=backbone.digest, dimension=width, patches=patches)
+        self.area = patches * PATCH_PIXELS**2
+        self._runtime = _runtime(backbone, device)
+        self._directions = random_directions(width, ELEMENT_BITS)
+
+    @classmethod
+    def matching(cls, wanted: FeatureModel, source: str | None = None, device: Device = "auto") -> "Extractor":
+        """The extractor that made an index. `source` says where else its weights are to be had."""
+        extractor = cls(source or wanted.name, wanted.patches, device)
+        wanted.require(extractor.model)
+        return extractor
+
+    def extract(self, pixels: Image.Image) -> Features:
+        picture = prepare(pixels, self.model.patches)
+        token, values = self._runtime.run(picture)
+        # Less the photo's own mean, a patch keeps what it shows and loses the light that it was taken in.
+        bits = (values - values.mean(axis=0)) @ self._directions > 0
+        codes = np.packbits(bits, axis=1).view("<u8")
+        return Features(unit(token), Elements(codes, picture.shape[1] // PATCH_PIXELS))
+
+
+def _runtime(backbone: Backbone, device: Device) -> Runtime:
+    has_torch = find_spec("torch") and find_spec("transformers")
+    if device == "cuda" and not has_torch:
+        raise SetupError("bad_setting", "the device cuda needs torch: install geotag-stream with its gpu extra")
+    # Importing torch takes seconds, so first see whether there is a driver at all.
+    if device == "cuda" or (device == "auto" and has_torch and shutil.which("nvidia-smi")):
+        from geotag.features import gpu
+
+        if device == "cuda" or gpu.is_available():
+            return gpu.TorchRuntime(backbone, "cuda")
+    from geotag.features.cpu import CpuRuntime
+
+    return CpuRuntime(backbone)

@@ -1,0 +1,73 @@
+"""The backbone's files, and the identity that ties an index to them."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from geotag.arrays import Array
+from geotag.errors import SetupError
+from geotag.files import write_atomically
+
+DEFAULT_MODEL = "facebook/dinov2-small"
+_FILES = ("config.json", "model.safetensors")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "geotag"
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str
+    folder: Path
+
+    @classmethod
+    def find(cls, name: str) -> "Backbone":
+        """`name` is a folder or a model on the Hugging Face hub, which is contacted only when it is not cached."""
+        is_folder = Path(name).is_dir()
+        backbone = cls(str(Path(name).resolve()), Path(name)) if is_folder else cls(name, _download(name))
+        if missing := [file for file in _FILES if not (backbone.folder / file).is_file()]:
+            raise SetupError("bad_model", f"the model {name} lacks {' and '.join(missing)}")
+        if backbone.config.get("model_type") != "dinov2" or backbone.config.get("use_swiglu_ffn"):
+            raise SetupError("bad_model", f"the model {name} is not DINOv2 small, base or large")
+        return backbone
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return dict(json.loads((self.folder / "config.json").read_bytes()))
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the weights, remembered for as long as the file stays the same."""
+        weights = (self.folder / "model.safetensors").resolve()
+        status = weights.stat()
+        stamp = hashlib.sha256(os.fsencode(f"{weights} {status.st_size} {status.st_mtime_ns}")).hexdigest()
+        note = cache_folder() / f"{stamp}.sha256"
+        if not note.exists():
+            with weights.open("rb") as file:
+                write_atomically(note, hashlib.file_digest(file, "sha256").hexdigest().encode())
+        return note.read_text()
+
+    def weights(self, *names: str) -> dict[str, Array]:
+        """The named tensors, or all of them."""
+        from safetensors import safe_open
+
+        with safe_open(self.folder / "model.safetensors", "numpy") as file:
+            return {name: file.get_tensor(name).astype("float32") for name in names or file.keys()}
+
+
+def _download(name: str) -> Path:
+    import huggingface_hub
+
+    try:
+        cached = [huggingface_hub.try_to_load_from_cache(name, file) for file in _FILES]
+        if all(isinstance(path, str) for path in cached):
+            return Path(str(cached[0])).parent
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(_FILES)))
+    except Exception as error:  # the hub's client lets its HTTP library's errors through
+        reason = f"the model {name} is not a folder, and cannot be had from the Hugging Face hub: {error}"
+        raise SetupError("bad_model", reason) from None

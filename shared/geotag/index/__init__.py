@@ -1,0 +1,1 @@
+"""Immutable segments in a versioned store, and the shards that search them. docs/index.md has the format."""

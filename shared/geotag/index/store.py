@@ -1,0 +1,148 @@
+"""Reading and writing an index's files, each checked against its checksum."""
+
+import hashlib
+import io
+import re
+import time
+import uuid
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from geotag.arrays import Array
+from geotag.errors import SetupError
+from geotag.index.blobs import open_blobs
+from geotag.index.manifest import Manifest, SegmentEntry, Training, damaged
+from geotag.index.segment import Segment, checksums, record_type, rendition_path, share_of
+from geotag.records import FeatureModel
+
+Loaded = TypeVar("Loaded")
+_LATEST_HINT = "latest"
+
+
+def version_path(version: int) -> str:
+    return f"versions/{version:012d}.json"
+
+
+class Store:
+    def __init__(self, location: str | Path) -> None:
+        self.location = str(location)
+        self.blobs = open_blobs(location)
+
+    def latest(self) -> Manifest | None:
+        """Starts from a hint, since listing every kept version is slow. The hint may be stale or absent."""
+        manifest = None
+        with suppress(FileNotFoundError, ValueError):
+            manifest = self.manifest(int(self.blobs.read(_LATEST_HINT)))
+        while manifest is None:
+            if not (versions := self.versions()):
+                return None
+            manifest = self.manifest(max(versions))
+        while newer := self.manifest(manifest.version + 1):
+            manifest = newer
+        return manifest
+
+    def require_latest(self) -> Manifest:
+        if manifest := self.latest():
+            return manifest
+        raise SetupError("no_index", f"there is no index at {self.location}; make one with `geotag index build`")
+
+    def manifest(self, version: int) -> Manifest | None:
+        try:
+            return Manifest.loads(self.blobs.read(version_path(version)), version_path(version))
+        except FileNotFoundError:
+            return None
+
+    def versions(self) -> dict[int, float]:
+        """The kept versions, and when each was published."""
+        files = self.blobs.list("versions").items()
+        return {int(name[1]): when for path, when in files if (name := re.fullmatch(r"versions/(\d+)\.json", path))}
+
+    def with_latest(self, load: Callable[[Manifest], Loaded]) -> Loaded:
+        """Run `load`, and again on a newer version if compaction deletes a file under it."""
+        while True:
+            manifest = self.require_latest()
+            try:
+                return load(manifest)
+            except FileNotFoundError as error:
+                if self.require_latest().version == manifest.version:
+                    raise damaged(error.filename, "is missing") from None
+
+    def claim(self, manifest: Manifest) -> bool:
+        """Publish a version, unless another writer has taken its number."""
+        manifest.created = time.time()
+        path, data = version_path(manifest.version), manifest.dumps()
+        try:
+            self.blobs.write(path, data, replace=False)
+        except FileExistsError:
+            # A store's client may repeat a write whose answer got lost, and find its own file there.
+            if self.manifest(manifest.version) != manifest:
+                return False
+        # Versions expire oldest first. Without its predecessor, ours may be a number that was used and has expired.
+        if self.manifest(manifest.version - 1) is None and max(self.versions()) > manifest.version:
+            return False
+        self.blobs.write(_LATEST_HINT, str(manifest.version).encode())
+        return True
+
+    def write_segment(self, segment: Segment, name: str | None = None) -> SegmentEntry:
+        rows = io.BytesIO()
+        np.save(rows, segment.rows, allow_pickle=False)
+        details = b"".join(line + b"\n" for line in segment.details)
+        entry = SegmentEntry(
+            name=name or uuid.uuid4().hex,
+            rows=len(segment.rows),
+            rows_sha256=_sha256(rows.getvalue()),
+            details_sha256=_sha256(details),
+            first_ended=int(segment.rows["until"].min()),
+        )
+        for path, data in zip(entry.paths, (rows.getvalue(), details, segment.records.tobytes()), strict=True):
+            self.blobs.write(path, data)
+        return entry
+
+    def read_rows(self, entry: SegmentEntry) -> Array:
+        rows: Array = np.load(io.BytesIO(self._read_checked(entry.paths[0], entry.rows_sha256)), allow_pickle=False)
+        return rows
+
+    def read_segment(
+        self, entry: SegmentEntry, model: FeatureModel, shard: int = 0, shards: int = 1
+    ) -> tuple[Segment, int]:
+        """One shard's share of a segment, and the row at which it starts. Others' features are not fetched."""
+        rows = self.read_rows(entry)
+        share, record = share_of(rows["key"], shard, shards), record_type(model)
+        details = self._read_checked(entry.paths[1], entry.details_sha256).split(b"\n")[share]
+        start, end = share.start * record.itemsize, share.stop * record.itemsize
+        data = self.blobs.read(entry.paths[2], (start, end)) if end > start else b""
+        if len(data) != end - start:
+            raise damaged(entry.paths[2], "is cut short")
+        records = np.frombuffer(data, record)
+        if not np.array_equal(checksums(records), rows["features_crc"][share]):
+            raise damaged(entry.paths[2])
+        return Segment(rows[share].copy(), np.array(details, object), records), share.start
+
+    def read_rendition(self, row: Any) -> bytes:
+        data = self.blobs.read(rendition_path(row))
+        if zlib.crc32(data) != row["rendition_crc"]:
+            raise damaged(rendition_path(row))
+        return data
+
+    def write_training(self, data: bytes, data_version: int) -> Training:
+        path = f"trained/{uuid.uuid4().hex}.safetensors"
+        self.blobs.write(path, data)
+        return Training(path=path, sha256=_sha256(data), data_version=data_version)
+
+    def read_training(self, training: Training) -> bytes:
+        return self._read_checked(training.path, training.sha256)
+
+    def _read_checked(self, path: str, sha256: str) -> bytes:
+        data = self.blobs.read(path)
+        if _sha256(data) != sha256:
+            raise damaged(path)
+        return data
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,138 @@
+"""Publishing versions. Files are written first; the version that names them is claimed last, or not at all."""
+
+import random
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from geotag.arrays import Array
+from geotag.index.manifest import NEVER, REMOVED, Manifest, SegmentEntry, Training
+from geotag.index.segment import Segment, find_rows, keys_of, rendition_path
+from geotag.index.store import Store
+from geotag.parallel import map_in_order
+from geotag.records import FeatureModel, Reference
+
+_UPLOAD_THREADS = 8
+_MOST_BACKOFF_S = 0.05
+
+
+@dataclass(frozen=True)
+class _Keys:
+    keys: Array
+    until: Array
+
+
+class IndexWriter:
+    """Any number may work on one store: the loser of a version applies its change again to the winner's."""
+
+    def __init__(self, store: Store, on_version: Callable[[Manifest], None] = lambda _: None) -> None:
+        self.store = store
+        self._on_version = on_version
+        self._keys: dict[str, _Keys] = {}
+
+    def create(self, model: FeatureModel, *, shards: int = 1, building: bool = False) -> Manifest:
+        """The latest version, after making an empty first one if there is none."""
+        if self.store.latest() is None:
+            self.store.claim(Manifest(version=1, model=model, shards=shards, building=building))
+        return self.store.require_latest()
+
+    def commit(self, change: Callable[[Manifest], bool]) -> Manifest:
+        """`change` edits the next version's manifest, and says whether there is anything to publish."""
+
+        def attempt(latest: Manifest) -> Manifest | None:
+            self.store.blobs.delete(latest.garbage)
+            draft = latest.model_copy(update={"version": latest.version + 1, "garbage": []}, deep=True)
+            if not change(draft):
+                return latest
+            if not self.store.claim(draft):
+                return None
+            self._on_version(draft)
+            self.store.blobs.delete(draft.garbage)
+            return draft
+
+        while (manifest := self.store.with_latest(attempt)) is None:
+            time.sleep(random.uniform(0, _MOST_BACKOFF_S))
+        return manifest
+
+    def publish(self, changes: Mapping[str, Reference | None], model: FeatureModel) -> Manifest:
+        """Add, update or (with None) remove photos by id, as one version. `model` is what made their features."""
+        references = [reference for reference in changes.values() if reference]
+        added = self._write(references, model) if references else None
+        keys = keys_of(list(changes))
+        removing = np.array([reference is None for reference in changes.values()], bool)
+
+        def change(draft: Manifest) -> bool:
+            if added:
+                draft.model.require(model)
+                if any(entry.name == added.name for entry in draft.segments):
+                    return False
+            ended = self._end_rows(draft, keys, np.where(removing, REMOVED, draft.version))
+            if added:
+                draft.segments.append(added.model_copy(update={"published": draft.version}))
+            draft.photos += len(references)
+            draft.changes_since_training += len(changes)
+            return bool(added or ended)
+
+        return self.commit(change)
+
+    def holds(self, ids: list[str]) -> list[bool]:
+        keys = keys_of(ids)
+
+        def look(manifest: Manifest) -> list[bool]:
+            held = [False] * len(ids)
+            for _, _, which, until in self._find(manifest, keys):
+                held[which] |= until == NEVER
+            return held
+
+        return self.store.with_latest(look)
+
+    def publish_training(self, training: Training | None, basis: Manifest) -> Manifest:
+        """Record a training of the version `basis`: with its models, or with None where they were turned down."""
+
+        def change(draft: Manifest) -> bool:
+            draft.model.require(basis.model)
+            if training:
+                if draft.training:
+                    draft.training.until = draft.version
+                draft.trainings.append(training.model_copy())
+            draft.changes_since_training = max(0, draft.changes_since_training - basis.changes_since_training)
+            draft.building = False
+            return True
+
+        return self.commit(change)
+
+    def _write(self, references: list[Reference], model: FeatureModel) -> SegmentEntry:
+        segment = Segment.of(references, model)
+
+        def upload(number: int) -> None:
+            self.store.blobs.write(rendition_path(segment.rows[number]), references[number].rendition)
+
+        for _ in map_in_order(upload, range(len(references)), _UPLOAD_THREADS):
+            pass
+        return self.store.write_segment(segment.sorted())
+
+    def _end_rows(self, draft: Manifest, keys: Array, ends: Array) -> int:
+        ended = 0
+        for entry, row, which, until in self._find(draft, keys):
+            if ends[which] < until and (until == NEVER or ends[which] == REMOVED):
+                entry.ended[row] = int(ends[which])
+                draft.photos -= until == NEVER
+                ended += 1
+        return ended
+
+    def _find(self, manifest: Manifest, keys: Array) -> list[tuple[SegmentEntry, int, int, int]]:
+        """Every row with one of the keys: its segment and number, the key's position, and its `until`."""
+        known = {entry.name: self._keys.get(entry.name) or self._read_keys(entry) for entry in manifest.segments}
+        self._keys = known
+        found = []
+        for entry in manifest.segments:
+            stored = known[entry.name]
+            for row, which in np.transpose(find_rows(stored.keys, keys)).tolist():
+                found.append((entry, row, which, entry.ended.get(row, int(stored.until[row]))))
+        return found
+
+    def _read_keys(self, entry: SegmentEntry) -> _Keys:
+        rows = self.store.read_rows(entry)
+        return _Keys(rows["key"].copy(), rows["until"].copy())

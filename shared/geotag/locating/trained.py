@@ -1,0 +1,53 @@
+"""Everything that a training produces, and its file."""
+
+import json
+from dataclasses import dataclass, field
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from geotag.index.manifest import Manifest
+from geotag.index.store import Store
+from geotag.locating.calibration import DEFAULT, Calibration
+from geotag.locating.landmarks import Landmarks
+from geotag.locating.transforms import Transforms, Whitening
+from geotag.mmlc.classifier import Classifier
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The defaults serve an index that has not been trained."""
+
+    landmarks: Landmarks = field(default_factory=Landmarks.none)
+    transforms: Transforms = field(default_factory=Transforms)
+    calibration: Calibration = field(default_factory=lambda: DEFAULT)
+
+    @classmethod
+    def read(cls, store: Store, manifest: Manifest) -> "Trained":
+        return cls.loads(store.read_training(manifest.training)) if manifest.training else cls()
+
+    def dumps(self) -> bytes:
+        text = json.dumps({"labels": self.landmarks.labels, "calibration": self.calibration.model_dump()})
+        tensors = {
+            "json": np.frombuffer(text.encode(), np.uint8),
+            "centres": self.landmarks.centres,
+            "placed_keys": np.frombuffer(self.landmarks.placed_keys.tobytes(), np.uint8),
+            "placed_at": self.landmarks.placed_at,
+        }
+        for name, part in vars(self.transforms).items():
+            tensors |= {f"{name}.{key}": value for key, value in vars(part).items()} if part else {}
+        return save({name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()})
+
+    @classmethod
+    def loads(cls, data: bytes) -> "Trained":
+        tensors = load(data)
+        text = json.loads(tensors["json"].tobytes())
+        whitening, classifier = (
+            {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+            for prefix in ("whitening.", "classifier.")
+        )
+        return cls(
+            Landmarks(tensors["centres"], text["labels"], tensors["placed_keys"].view("S16"), tensors["placed_at"]),
+            Transforms(Whitening(**whitening) if whitening else None, Classifier(**classifier) if classifier else None),
+            Calibration.model_validate(text["calibration"]),
+        )

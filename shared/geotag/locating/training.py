@@ -1,0 +1,119 @@
+"""Training: landmarks, MMLC and the calibration, from the index alone."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from geotag.arrays import Array
+from geotag.index.manifest import Manifest
+from geotag.index.shard import ShardLoader
+from geotag.index.writer import IndexWriter
+from geotag.locating.calibration import DEFAULT, Calibration, fit_places, fit_spots
+from geotag.locating.choice import Example
+from geotag.locating.corpus import Corpus
+from geotag.locating.holdout import MIX, Holdout, Trial
+from geotag.locating.landmarks import Landmarks
+from geotag.locating.spots import Viewpoints
+from geotag.locating.trained import Trained
+from geotag.locating.transforms import FEWEST_TO_FIT, Transforms, Whitening
+from geotag.mmlc.classifier import ClassifierTraining
+from geotag.mmlc.labelling import FEWEST_PHOTOS, PRECISE_M, label_photos
+from geotag.mmlc.solver import Tradeoffs
+from geotag.parallel import serial_algebra
+
+DEFAULT_LANDMARK_USERS = 3
+# A larger index is trained on an even sample of this size, which bounds time and memory.
+MOST_PHOTOS = 150_000
+_MOST_CLASSES = 5000
+# With fewer places than this that can be recognised, an index cannot show what a look-alike scores.
+_FEWEST_PLACES = 5
+_FEWEST_TO_COMPARE = 20
+
+
+@dataclass(frozen=True)
+class TrainingOutcome:
+    manifest: Manifest
+    published: bool
+    """False where the new models did worse than the old on held-out references, which then stay."""
+
+
+def train_index(writer: IndexWriter, landmark_users: int = DEFAULT_LANDMARK_USERS) -> TrainingOutcome:
+    def load(manifest: Manifest) -> tuple[Manifest, Trained, Corpus | None]:
+        shard = ShardLoader(writer.store, 0, max(1, math.ceil(manifest.photos / MOST_PHOTOS))).load(manifest)
+        return manifest, Trained.read(writer.store, manifest), Corpus(shard) if manifest.photos else None
+
+    basis, previous, corpus = writer.store.with_latest(load)
+    trained = Trained()
+    if corpus:
+        training = Training(corpus, previous.landmarks, landmark_users)
+        trained = training.trained
+        if basis.training and training.is_worse_than(previous, basis.training.data_version):
+            return TrainingOutcome(writer.publish_training(None, basis), published=False)
+    file = writer.store.write_training(trained.dumps(), basis.version)
+    return TrainingOutcome(writer.publish_training(file, basis), published=True)
+
+
+class Training:
+    def __init__(self, corpus: Corpus, earlier: Landmarks, landmark_users: int) -> None:
+        self._corpus = corpus
+        landmarks, self._landmark_of = _discover(corpus, earlier, landmark_users)
+        # Clusters come densest first, and the classifier takes the first so many.
+        classes = np.where(self._landmark_of < _MOST_CLASSES, self._landmark_of, -1)
+        self._mmlc = None
+        if len(corpus) >= FEWEST_TO_FIT and classes.max() >= 1:
+            self._mmlc = ClassifierTraining(corpus.descriptors, corpus.geotags.tags, classes, Tradeoffs(), FEWEST_PHOTOS)
+        self._holdout = Holdout(corpus, landmarks, self._landmark_of)
+        self.examples: list[tuple[Trial, Example]] = []
+        self.trained = Trained(landmarks, self._transforms(np.ones(len(corpus), bool)), self._calibrate())
+
+    def is_worse_than(self, previous: Trained, data_version: int) -> bool:
+        """By more than chance, on the references that arrived after `data_version`, which neither model has seen."""
+        differences = []
+        with serial_algebra:
+            for trial, ours in self.examples:
+                if self._corpus.since[trial.photo] > data_version and (
+                    theirs := self._holdout.place_example(trial, previous.transforms, previous.landmarks)
+                ):
+                    new, old = self.trained.calibration.places["fused"], previous.calibration.places["fused"]
+                    differences.append(ours.weight * (ours.loss(new) - theirs.loss(old)))
+        if len(differences) < _FEWEST_TO_COMPARE:
+            return False
+        return bool(np.mean(differences) > 2 * np.std(differences) / math.sqrt(len(differences)))
+
+    def _transforms(self, used: Array) -> Transforms:
+        if used.sum() < FEWEST_TO_FIT // 2 or len(used) < FEWEST_TO_FIT:
+            return Transforms()
+        whitening = Whitening.fit(self._corpus.descriptors[used], self._landmark_of[used])
+        return Transforms(whitening, self._mmlc.classifier(used) if self._mmlc else None)
+
+    def _calibrate(self) -> Calibration:
+        holdout, spots = self._holdout, list[tuple[Viewpoints, Array]]()
+        known_places = {holdout.place_of[trial.photo] for trial in holdout.trials if trial.kind == "known"}
+        can_weigh_places = len(known_places) >= _FEWEST_PLACES and len(self._corpus) >= FEWEST_TO_FIT
+        for used, trials in holdout.folds():
+            transforms = self._transforms(used)
+            with serial_algebra:
+                for trial in trials:
+                    if trial.kind == "spot":
+                        spots += filter(None, [holdout.spot_example(trial, transforms)])
+                    elif can_weigh_places and (example := holdout.place_example(trial, transforms)):
+                        self.examples.append((trial, example))
+        counts = Counter(trial.kind for trial, _ in self.examples)
+        # Each kind gets its share of a total that the scarcer of the two main kinds can vouch for.
+        total = 2 * min(counts["known"], counts["absent"])
+        self.examples = [(t, replace(e, weight=MIX[t.kind] * total / counts[t.kind])) for t, e in self.examples]
+        weights, radius_factor = fit_spots(spots)
+        places = fit_places([example for _, example in self.examples]) if total else DEFAULT.places
+        return Calibration(places=places, spots=weights, radius_factor=radius_factor)
+
+
+def _discover(corpus: Corpus, earlier: Landmarks, landmark_users: int) -> tuple[Landmarks, Array]:
+    named_before = [(centre, label) for centre, label in zip(earlier.centres, earlier.labels, strict=True) if label]
+    landmark_of, clusters = label_photos(corpus.geotags, landmark_users, named_before)
+    has_name = np.array([bool(name) for name in corpus.geotags.names])
+    placed = (landmark_of >= 0) & ((corpus.geotags.accuracies_m > PRECISE_M) | has_name)
+    centres = np.reshape([cluster.centre for cluster in clusters], (-1, 3))
+    labels = [cluster.label for cluster in clusters]
+    return Landmarks(centres, labels, corpus.keys[placed], landmark_of[placed]), landmark_of

@@ -1,0 +1,92 @@
+"""What a user says about a photo. Manifests and messages are checked by the same rules."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from geotag.errors import InputError
+from geotag.geo import Position, valid_position
+from geotag.limits import MAX_TAGS, MAX_TEXT_LENGTH
+
+_PART = r"(\d{1,3}(?:\.\d{1,20})?)"
+_SEXAGESIMAL = re.compile(rf"""([NSEW-]?) ?{_PART} ?[°º]? ?(?:{_PART} ?['′] ?(?:{_PART} ?(?:"|″|''))?)? ?([NSEW]?)""")
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value.strip().replace("−", "-").replace(",", ".") if isinstance(value, str) else value
+
+
+def _coordinate(hemispheres: str) -> BeforeValidator:
+    def parse(value: Any) -> Any:
+        value = _number(value)
+        if not (isinstance(value, str) and (match := _SEXAGESIMAL.fullmatch(value.upper()))):
+            return value
+        before, degrees, minutes, seconds, after = match.groups()
+        if before + after not in ("", "-", *hemispheres):
+            raise ValueError(f"the hemisphere must be {' or '.join(hemispheres)}")
+        size = float(degrees) + float(minutes or 0) / 60 + float(seconds or 0) / 3600
+        return -size if before + after in ("-", hemispheres[1]) else size
+
+    return BeforeValidator(parse)
+
+
+def _metres(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2},\d{3}", value.strip()):
+        raise ValueError("the comma could mark decimals or thousands; write the number without it")
+    return _number(value)
+
+
+def _tag_list(value: Any) -> Any:
+    return [tag for tag in value.split(";") if tag.strip()] if isinstance(value, str) else value or ()
+
+
+Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_LENGTH)]
+Latitude = Annotated[float, _coordinate("NS")]
+Longitude = Annotated[float, _coordinate("EW")]
+Tags = Annotated[
+    tuple[Annotated[str, Field(max_length=MAX_TEXT_LENGTH)], ...],
+    Field(max_length=MAX_TAGS),
+    BeforeValidator(_tag_list),
+]
+
+
+class Checked(BaseModel):
+    """Outside input, whose faults are reported as ours and never quote a value that might be a secret."""
+
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @classmethod
+    def check(cls, fields: object, code: str) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"]))
+            if fault["type"] == "too_long" and where == "tags":
+                raise InputError("too_many_tags", f"there are more than the limit of {MAX_TAGS} tags") from None
+            reason = fault["msg"].removeprefix("Value error, ")
+            raise InputError(code, f"{where}: {reason}" if where else reason) from None
+
+
+class Labels(Checked):
+    lat: Latitude | None = None
+    lon: Longitude | None = None
+    accuracy_m: Annotated[float, Field(ge=0), BeforeValidator(_metres)] | None = None
+    tags: Tags = ()
+    user: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
+    landmark: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
+
+    @model_validator(mode="after")
+    def _names_a_place(self) -> Self:
+        if (self.lat is None) != (self.lon is None):
+            raise ValueError("lat and lon must be given together")
+        if self.position is None and (self.lat or self.lon):
+            raise ValueError(f"lat {self.lat}, lon {self.lon} is not on Earth")
+        return self
+
+    @property
+    def position(self) -> Position | None:
+        return None if self.lat is None or self.lon is None else valid_position(self.lat, self.lon, self.accuracy_m)

@@ -1,0 +1,111 @@
+"""A SOURCE (a photo, a folder or a manifest) as a list of entries."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from geotag.errors import InputError, SetupError
+from geotag.limits import MAX_URI_LENGTH
+from geotag.photos.decoding import read_file
+from geotag.photos.labels import Checked, Labels, Latitude, Longitude, Text
+from geotag.photos.metadata import Metadata
+from geotag.photos.sidecars import read_sidecars
+from geotag.photos.tables import Row, read_rows
+
+MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", ".jsonl", ".ndjson"}
+_PHOTO_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".heic", ".heif", ".hif", ".avif", ".webp", ".png", ".tif", ".tiff", ".gif"),
+    *(".bmp", ".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw"),
+}
+_THUMBNAIL_FOLDERS = {"@eaDir", "__MACOSX"}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: str
+    path: Path
+    labels: Labels = field(default_factory=Labels)
+    error: InputError | None = None
+    origin: str = ""
+    """The manifest and line that listed it."""
+
+    def read(self) -> bytes:
+        if self.error:
+            raise self.error
+        return read_file(self.path)
+
+    def sidecars(self) -> Metadata:
+        return read_sidecars(self.path)
+
+    def blame(self, error: InputError) -> InputError:
+        return InputError(error.code, f"{self.origin}: {error.message}") if self.origin else error
+
+
+class _Names(Checked):
+    path: Annotated[str, Field(max_length=MAX_URI_LENGTH)]
+    id: Text | None = None
+
+
+class _Coordinates(Checked):
+    lat: Latitude
+    lon: Longitude
+
+
+def list_source(source: str | Path, *, labeled: bool) -> list[Entry]:
+    """Unless `labeled`, what a manifest says about its photos is never looked at."""
+    path = Path(source)
+    if path.is_dir():
+        return [Entry(_printable(photo), photo) for photo in _walk(path)]
+    if path.suffix.lower() not in MANIFEST_SUFFIXES:
+        return [Entry(_printable(source), path)]
+    rows = list(read_rows(path))
+    if labeled:
+        _refuse_swapped_columns(rows, path)
+    return [_entry(path, line, fields, labeled) for line, fields in rows]
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise SetupError("unreadable", f"{error.filename} cannot be listed: {error.strerror}")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _THUMBNAIL_FOLDERS)
+        paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+        yield from (path for path in paths if path.suffix.lower() in _PHOTO_SUFFIXES)
+
+
+def _printable(path: str | Path) -> str:
+    """A file's name may hold bytes that are not UTF-8, and an id may not."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _entry(manifest: Path, line: int, fields: dict[str, Any] | InputError, labeled: bool) -> Entry:
+    id, origin = f"{_printable(manifest.name)}:{line}", f"{_printable(manifest)}, line {line}"
+    try:
+        if isinstance(fields, InputError):
+            raise fields
+        names = _Names.check(fields, "bad_row")
+        id = names.id or names.path
+        labels = Labels.check(fields, "bad_row") if labeled else Labels()
+        return Entry(id, manifest.parent / names.path.replace("\\", "/"), labels, origin=origin)
+    except InputError as error:
+        return Entry(id, manifest, error=error, origin=origin)
+
+
+def _refuse_swapped_columns(rows: list[Row], manifest: Path) -> None:
+    """One impossible latitude is a typing error. Many, with every longitude fit to be a latitude, are a swap."""
+    positions = []
+    for _, fields in rows:
+        try:
+            positions.append(_Coordinates.check(fields, "bad_row"))
+        except InputError:
+            continue
+    impossible = sum(90 < abs(position.lat) <= 180 for position in positions)
+    many = impossible == len(positions) or impossible >= max(2, len(positions) / 20)
+    if impossible and many and all(abs(position.lon) <= 90 for position in positions):
+        reason = f"{impossible} latitudes lie beyond 90 and no longitude does"
+        raise SetupError("bad_manifest", f"{manifest}: the lat and lon columns look swapped: {reason}")

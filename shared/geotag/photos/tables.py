@@ -1,0 +1,121 @@
+"""Rows of a CSV or JSON Lines manifest, as spreadsheets and scripts save them."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from geotag.errors import InputError, SetupError
+
+Row = tuple[int, dict[str, Any] | InputError]
+
+_SPELLINGS = {
+    "path": "path file filename filepath image imagepath photo sourcefile",
+    "id": "id photoid",
+    "lat": "lat latitude gpslatitude",
+    "lon": "lon lng long longitude gpslongitude",
+    "accuracy_m": "accuracym accuracy",
+    "tags": "tags keywords",
+    "user": "user userid",
+    "landmark": "landmark",
+}
+_COLUMNS = {spelling: column for column, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_SEPARATORS = ",;\t|"
+_LINES_ABOVE_HEADER = 50
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def read_rows(manifest: Path) -> Iterator[Row]:
+    """Each row's line number and its filled fields under our column names, or why it cannot be read."""
+    try:
+        decoded = charset_normalizer.from_path(manifest, cp_isolation=_ENCODINGS, threshold=1).best()
+    except OSError as error:
+        raise SetupError("bad_manifest", f"{manifest} cannot be read: {error.strerror}") from None
+    if decoded is None:
+        raise SetupError("bad_manifest", f"{manifest} is not text in UTF-8, UTF-16 or Windows-1252")
+    text = str(decoded)
+    return _json_rows(text) if text.lstrip().startswith("{") else _csv_rows(text, manifest)
+
+
+def _json_rows(text: str) -> Iterator[Row]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+            if not isinstance(record, dict):
+                raise ValueError("it is not an object")
+            values = list(record.values())
+            yield number, _filled({column: values[at] for column, at in _columns(list(record)).items()})
+        except (ValueError, RecursionError) as error:
+            yield number, InputError("bad_row", f"the JSON cannot be read: {error}")
+
+
+def _csv_rows(text: str, manifest: Path) -> Iterator[Row]:
+    lines = io.StringIO(text, newline="").readlines()
+    above, separator, header = _find_header(lines, manifest)
+    try:
+        columns = _columns(header)
+    except ValueError as error:
+        raise SetupError("bad_manifest", f"{manifest}: {error}") from None
+    line = above + 1
+    while line < len(lines):
+        # A reader per row, so that after an unclosed quote we can go on with the next line.
+        reader = csv.reader((lines[at] for at in range(line, len(lines))), delimiter=separator, **_DIALECT)
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            line += 1
+            yield line, InputError("bad_row", f"its quotes do not pair up: {error}")
+            continue
+        if any(cell.strip() for cell in cells[len(header) :]):
+            advice = f"quote the values that contain {separator!r}"
+            yield line + 1, InputError("bad_row", f"it has {len(cells)} cells under {len(header)} headings; {advice}")
+        elif any(cell.strip() for cell in cells) and cells != header:
+            yield line + 1, _filled({column: cells[at] for column, at in columns.items() if at < len(cells)})
+        line += reader.line_num
+
+
+_DIALECT: dict[str, Any] = {"skipinitialspace": True, "strict": True}
+
+
+def _find_header(lines: list[str], manifest: Path) -> tuple[int, str, list[str]]:
+    """The line and separator that show the most known headings, `path` among them."""
+    best, most = None, 0
+    for number, line in enumerate(islice(lines, _LINES_ABOVE_HEADER)):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
+            known = {_COLUMNS[name] for name in map(_simplified, cells) if name in _COLUMNS}
+            if "path" in known and len(known) > most:
+                best, most = (number, separator, cells), len(known)
+    if best is None:
+        where = f"in its first {_LINES_ABOVE_HEADER} lines"
+        raise SetupError("bad_manifest", f"{manifest} has no header with a `path` column {where}")
+    return best
+
+
+def _columns(headings: list[str]) -> dict[str, int]:
+    """Where each of our columns stands. A column's own name wins over its other spellings."""
+    names = [_simplified(heading) for heading in headings]
+    columns = {}
+    for column, spellings in _SPELLINGS.items():
+        if spelling := next((spelling for spelling in spellings.split() if spelling in names), None):
+            if names.count(spelling) > 1:
+                raise ValueError(f"there are two `{column}` columns")
+            columns[column] = names.index(spelling)
+    return columns
+
+
+def _simplified(heading: str) -> str:
+    return re.sub(r"\([^()]*\)|[\W_]", "", heading.lower())
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    stripped = {name: value.strip() if isinstance(value, str) else value for name, value in fields.items()}
+    return {name: value for name, value in stripped.items() if value not in ("", None)}

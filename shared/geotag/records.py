@@ -1,0 +1,75 @@
+"""What the stages hand each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from geotag.arrays import Array
+from geotag.errors import SetupError
+from geotag.geo import Position
+
+ELEMENT_BITS = 128
+
+
+class FeatureModel(BaseModel):
+    """Features can be compared only when these agree. The name just says where to get the weights."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    sha256: str
+    dimension: int
+    patches: int
+
+    @property
+    def identity(self) -> str:
+        return f"{self.sha256[:16]}-{self.patches}"
+
+    def require(self, other: "FeatureModel") -> None:
+        if other.identity != self.identity:
+            raise SetupError(
+                "model_mismatch",
+                f"the index was made with {self.name} ({self.identity}), not {other.name} ({other.identity}); "
+                "use that model, or run `geotag index rebuild`",
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class Elements:
+    codes: Array
+    """(patches, 2) uint64: each patch's 128 bits, row by row."""
+    columns: int
+
+    @property
+    def points(self) -> Array:
+        """(patches, 2): column and row."""
+        rows, columns = np.divmod(np.arange(len(self.codes), dtype=np.float32), self.columns)
+        return np.stack([columns, rows], axis=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Features:
+    descriptor: Array
+    """(dimension,) float32 of length 1."""
+    elements: Elements
+
+
+class Details(BaseModel):
+    """A reference's text."""
+
+    id: str
+    uri: str | None = None
+    user: str | None = None
+    tags: tuple[str, ...] = ()
+    landmark: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """A geotagged photo, ready to be stored."""
+
+    details: Details
+    position: Position
+    features: Features
+    rendition: bytes
