@@ -1,8 +1,12 @@
-"""Writing a file so that a crash leaves the whole of it or none."""
+"""Our own files: where caches go, and writing so that a crash leaves the whole file or none."""
 
 import os
 import uuid
 from pathlib import Path
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "geotag"
 
 
 def write_atomically(path: Path, data: bytes, *, replace: bool = True) -> None:

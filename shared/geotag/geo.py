@@ -42,7 +42,8 @@ def valid_position(lat: float, lon: float, accuracy_m: float | None = None) -> P
 def to_points(lat: ArrayLike, lon: ArrayLike) -> Array:
     """Degrees to (..., 3) metres from the Earth's centre."""
     phi, lam = np.radians(lat), np.radians(lon)
-    return EARTH_RADIUS_M * np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], axis=-1)
+    x, y, z = np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)
+    return np.asarray(EARTH_RADIUS_M * np.stack([x, y, z], axis=-1))
 
 
 def to_degrees(point: Array) -> tuple[float, float]:

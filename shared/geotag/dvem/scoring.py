@@ -44,7 +44,7 @@ def location_scores(clouds: Array, points: Array, size: tuple[float, float], par
     distinctiveness = geo_distinctiveness(clouds, regions_of(points, size, parameters.a), parameters)
     regions = regions_of(points, size, parameters.b)
     count = regions.max() + 1
-    is_strongest = clouds.T == _strongest(clouds.T, regions, count)[regions]
+    is_strongest = _strongest(clouds.T, regions, count)[regions] == clouds.T
     contributions = np.where(is_strongest, clouds.T * np.square(distinctiveness)[:, None], 0)
     scores: Array = _strongest(contributions, regions, count).sum(axis=0)
     return scores

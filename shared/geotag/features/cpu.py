@@ -9,9 +9,9 @@ import onnxruntime
 from PIL import Image
 
 from geotag.arrays import Array, unit
-from geotag.features.model import Backbone, cache_folder
+from geotag.features.model import Backbone
 from geotag.features.patches import PATCH_PIXELS, cut, prepare, resample_positions
-from geotag.files import write_atomically
+from geotag.files import cache_folder, write_atomically
 
 logger = logging.getLogger(__name__)
 
@@ -62,5 +62,7 @@ def checked_graph(backbone: Backbone) -> bytes:
 def _test_card(seed: int) -> Image.Image:
     """Edges at several scales, as a photo has them."""
     random = np.random.default_rng(seed)
-    layers = [random.integers(0, 256, (side, side, 3)).repeat(224 // side, 0).repeat(224 // side, 1) for side in (4, 14)]
+    layers = [
+        random.integers(0, 256, (side, side, 3)).repeat(224 // side, 0).repeat(224 // side, 1) for side in (4, 14)
+    ]
     return Image.fromarray(np.mean(layers, axis=0).astype(np.uint8))

@@ -25,8 +25,8 @@ class Runtime(Protocol):
 class Extractor:
     """Safe to call from several threads."""
 
-    def __init__(self, model: str = DEFAULT_MODEL, patches: int = DEFAULT_PATCHES, device: Device = "auto") -> None:
-        backbone = Backbone.find(model)
+    def __init__(self, model: str | None = None, patches: int = DEFAULT_PATCHES, device: Device = "auto") -> None:
+        backbone = Backbone.find(model or DEFAULT_MODEL)
         width = backbone.config["hidden_size"]
         self.model = FeatureModel(name=backbone.name, sha256=backbone.digest, dimension=width, patches=patches)
         self.area = patches * PATCH_PIXELS**2

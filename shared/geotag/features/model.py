@@ -10,14 +10,10 @@ from typing import Any
 
 from geotag.arrays import Array
 from geotag.errors import SetupError
-from geotag.files import write_atomically
+from geotag.files import cache_folder, write_atomically
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 _FILES = ("config.json", "model.safetensors")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "geotag"
 
 
 @dataclass(frozen=True)

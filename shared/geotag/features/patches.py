@@ -25,7 +25,7 @@ def prepare(pixels: Image.Image, budget: int) -> Array:
     rows, columns = grid_for(pixels.width, pixels.height, budget)
     resized = pixels.resize((columns * PATCH_PIXELS, rows * PATCH_PIXELS), Image.Resampling.BICUBIC, reducing_gap=3)
     # Row by row rather than pixel by pixel: numpy is slow over an axis of three.
-    lines = np.asarray(resized, np.float32).reshape(resized.height, -1)
+    lines: Array = np.asarray(resized, np.float32).reshape(resized.height, -1)
     lines = (lines - np.tile(_MEAN, resized.width)) / np.tile(_DEVIATION, resized.width)
     return lines.reshape(resized.height, resized.width, 3)
 

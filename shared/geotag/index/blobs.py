@@ -25,7 +25,11 @@ class Blobs(Protocol):
 def open_blobs(location: str | Path) -> Blobs:
     if "://" not in str(location):
         return Folder(Path(location))
-    raise SetupError("bad_setting", f"the index must be a folder, not {location}")
+    if str(location).startswith("s3://"):
+        from geotag.index.bucket import Bucket
+
+        return Bucket(str(location))
+    raise SetupError("bad_setting", f"the index must be a folder or s3://bucket/prefix, not {location}")
 
 
 class Folder:

@@ -98,7 +98,7 @@ def _rewrite(writer: IndexWriter, manifest: Manifest, sources: list[SegmentEntry
         if any(source.name not in current for source in sources):
             return False
         # Photos may have been removed or updated while we were writing.
-        ended, first = {}, 0
+        ended, first = dict[int, int](), 0
         for source in sources:
             later = current.pop(source.name).ended.items() - source.ended.items()
             ended |= {int(new_row[first + row]): until for row, until in later if new_row[first + row] >= 0}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import uuid
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
@@ -45,6 +46,8 @@ class Training(BaseModel):
 
 
 class Manifest(BaseModel):
+    uid: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    """The same in all versions of an index, and in no other index."""
     version: int = 0
     created: float = 0
     model: FeatureModel

@@ -1,14 +1,19 @@
 """What is asked of shards, and how their answers join into one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, fields
-from typing import Protocol, Self
+from functools import partial
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from geotag.arrays import Array
+from geotag.errors import UnavailableError
 from geotag.geo import Area
 from geotag.records import Details, Elements
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -70,14 +75,32 @@ class Shards:
     """All of an index's shards, in their order, as one."""
 
     members: Sequence[Searchable]
+    pool: Executor | None = None
+    """Asks them side by side, which pays when they are other processes."""
+    missed: set[int] | None = None
+    """When given, a shard that does not answer is noted here and left out, as long as another does."""
 
     def search(self, query: Query) -> Hits:
-        return Hits.best([shard.search(query) for shard in self.members], query.limit)
+        answers = self._ask(range(len(self.members)), lambda number: self.members[number].search(query))
+        return Hits.best(list(answers.values()), query.limit)
 
     def elements(self, keys: Array, version: int) -> list[Elements | None]:
         owners = np.array([shard_of(key, len(self.members)) for key in keys], int)
-        found: dict[int, Elements | None] = {}
-        for owner in np.unique(owners):
-            asked = np.flatnonzero(owners == owner)
-            found.update(zip(asked.tolist(), self.members[owner].elements(keys[asked], version), strict=True))
-        return [found[number] for number in range(len(keys))]
+
+        def fetch(owner: int) -> list[Elements | None]:
+            return self.members[owner].elements(keys[owners == owner], version)
+
+        answers = {owner: iter(found) for owner, found in self._ask(np.unique(owners).tolist(), fetch).items()}
+        return [next(answers[owner]) if owner in answers else None for owner in owners.tolist()]
+
+    def _ask(self, numbers: Sequence[int], call: Callable[[int], Answer]) -> dict[int, Answer]:
+        calls = {n: self.pool.submit(call, n).result if self.pool else partial(call, n) for n in numbers}
+        answers: dict[int, Answer] = {}
+        for number, answer in calls.items():
+            try:
+                answers[number] = answer()
+            except UnavailableError:
+                if self.missed is None or len(self.missed | {number}) == len(self.members):
+                    raise
+                self.missed.add(number)
+        return answers

@@ -115,7 +115,7 @@ def elements_of(record: Any) -> Elements:
 
 def checksums(records: Array) -> Array:
     as_bytes = records.view(np.uint8).reshape(len(records), records.itemsize)
-    return np.fromiter(map(zlib.crc32, as_bytes), np.uint32, len(records))
+    return np.fromiter((zlib.crc32(record.data) for record in as_bytes), np.uint32, len(records))
 
 
 def rendition_path(row: Any) -> str:

@@ -88,12 +88,12 @@ class Store:
         self.blobs.write(_LATEST_HINT, str(manifest.version).encode())
         return True
 
-    def write_segment(self, segment: Segment, name: str | None = None) -> SegmentEntry:
+    def write_segment(self, segment: Segment) -> SegmentEntry:
         rows = io.BytesIO()
         np.save(rows, segment.rows, allow_pickle=False)
         details = b"".join(line + b"\n" for line in segment.details)
         entry = SegmentEntry(
-            name=name or uuid.uuid4().hex,
+            name=uuid.uuid4().hex,
             rows=len(segment.rows),
             rows_sha256=_sha256(rows.getvalue()),
             details_sha256=_sha256(details),

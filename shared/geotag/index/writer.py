@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geotag.arrays import Array
+from geotag.errors import SetupError
 from geotag.index.manifest import NEVER, REMOVED, Manifest, SegmentEntry, Training
 from geotag.index.segment import Segment, find_rows, keys_of, rendition_path
 from geotag.index.store import Store
@@ -99,6 +100,18 @@ class IndexWriter:
                 draft.trainings.append(training.model_copy())
             draft.changes_since_training = max(0, draft.changes_since_training - basis.changes_since_training)
             draft.building = False
+            return True
+
+        return self.commit(change)
+
+    def roll_back_training(self) -> Manifest:
+        def change(draft: Manifest) -> bool:
+            earlier = [training for training in draft.trainings if training.until != NEVER and not training.rolled_back]
+            if not (draft.training and earlier):
+                raise SetupError("nothing_to_roll_back", "the index keeps no earlier trained models")
+            draft.training.rolled_back, draft.training.until = True, draft.version
+            earlier[-1].until = NEVER
+            draft.changes_since_training = 0  # or the trainer would undo this at once
             return True
 
         return self.commit(change)

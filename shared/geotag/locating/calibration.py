@@ -8,15 +8,17 @@ from pydantic import BaseModel
 
 from geotag.arrays import Array
 from geotag.locating.choice import BIAS, Example, fit
+from geotag.locating.places import UNCONTESTED
 from geotag.locating.spots import Viewpoints, closeness, find_spot
 
 Method = Literal["fused", "dvem", "gvr", "visnn"]
 _COVERAGE = 0.9
 _FEWEST_SPOTS = 30
-_PLACE_PRIOR_STRENGTH = 3.0
-_SPOT_PRIOR_STRENGTH = 4.0
-# These rest on transforms fitted to an index, so no default can weigh them.
+_PLACE_PRIOR_STRENGTH = 60.0
+_SPOT_PRIOR_STRENGTH = 60.0
+# These rest on transforms fitted to an index, so no default can weigh them. They start with half the say.
 _FITTED = ("whitened", "whitened_few", "whitened_share", "mmlc")
+_FITTED_PRIOR = 1.5
 
 
 class Calibration(BaseModel):
@@ -28,10 +30,25 @@ class Calibration(BaseModel):
 # From `python -m tests.benchmarks.defaults`, which says what they were fitted on.
 DEFAULT = Calibration(
     places={
-        "fused": {BIAS: -10.0} | {n + s: 2.0 for n in "similarity similarity_few share likeness likeness_few dvem".split() for s in ("", "_lead")},
-        "dvem": {BIAS: -5.0, "dvem": 5.0, "dvem_lead": 5.0},
-        "gvr": {BIAS: -5.0, "gvr": 5.0, "gvr_lead": 5.0},
-        "visnn": {BIAS: -10.0, "similarity": 10.0, "similarity_lead": 10.0},
+        "fused": {
+            BIAS: -7.63,
+            "similarity": 4.6,
+            "similarity_lead": 4.07,
+            "similarity_few": 0.71,
+            "similarity_few_lead": 0.91,
+            "similarity_uncontested": 7.6,
+            "share": 2.78,
+            "share_lead": 2.38,
+            "likeness": 0.0,
+            "likeness_lead": 0.0,
+            "likeness_few": 12.3,
+            "likeness_few_lead": 0.0,
+            "dvem": 0.0,
+            "dvem_lead": 2.38,
+        },
+        "dvem": {BIAS: -4.53, "dvem": 11.82, "dvem_lead": 7.81},
+        "gvr": {BIAS: -4.74, "gvr": 10.09, "gvr_lead": 29.89},
+        "visnn": {BIAS: -6.77, "similarity": 9.12, "similarity_lead": 7.08},
     },
     spots={"whitened": 5.0, "whitened_share": 10.0, "likeness": 20.0, "dvem": 10.0, "mmlc": 2.0},
     radius_factor=4.0,
@@ -39,16 +56,24 @@ DEFAULT = Calibration(
 
 
 def fit_places(examples: Sequence[Example]) -> dict[Method, dict[str, float]]:
-    fitted = {name + suffix: 0.0 for name in _FITTED for suffix in ("", "_lead")} | {"has_class": 0.0}
-    priors = DEFAULT.places | {"fused": DEFAULT.places["fused"] | fitted}
-    return {method: fit(examples, prior, _PLACE_PRIOR_STRENGTH, ["has_class"]) for method, prior in priors.items()}
+    fitted = {name + suffix: _FITTED_PRIOR for name in _FITTED for suffix in ("", "_lead")}
+    halved = {
+        name: weight if name in (BIAS, UNCONTESTED) else weight / 2 for name, weight in DEFAULT.places["fused"].items()
+    }
+    priors = dict(DEFAULT.places)
+    priors["fused"] = halved | fitted
+    # Most indexes have rivals in every trial. What little this evidence varies there must not decide its weight.
+    spreads = {UNCONTESTED: 0.3}
+    return {method: fit(examples, prior, _PLACE_PRIOR_STRENGTH, spreads) for method, prior in priors.items()}
 
 
 def fit_spots(trials: Sequence[tuple[Viewpoints, Array]]) -> tuple[dict[str, float], float]:
     """From viewpoints and the true points: their weights, and what a spread is multiplied by to give the radius."""
     if len(trials) < _FEWEST_SPOTS:
         return DEFAULT.spots, DEFAULT.radius_factor
-    examples = [Example(viewpoints.evidence, closeness(viewpoints.points, truth) + 1e-9) for viewpoints, truth in trials]
+    examples = [
+        Example(viewpoints.evidence, closeness(viewpoints.points, truth) + 1e-9) for viewpoints, truth in trials
+    ]
     weights = fit(examples, DEFAULT.spots, _SPOT_PRIOR_STRENGTH)
     spots = [(find_spot(viewpoints, weights), truth) for viewpoints, truth in trials]
     ratios = [np.linalg.norm(spot.point - truth) / spot.spread_m for spot, truth in spots]

@@ -13,6 +13,8 @@ Weights = Mapping[str, float]
 BIAS = "bias"
 # The share of references taken to be filed in the wrong place, so that one of them cannot bend the fit.
 _MISFILED = 0.005
+# A weight keeps this share of its prior: what one index's own photos do not need, its queries still may.
+_LEAST_SAY = 0.25
 
 
 def probabilities(evidence: Evidence, weights: Weights, prior_odds: Array | float = 1.0) -> Array:
@@ -34,8 +36,13 @@ class Example:
         return -float(np.log(_MISFILED + (chances @ self.credit if self.credit.any() else 1 - chances.sum())))
 
 
-def fit(examples: Sequence[Example], prior: Weights, strength: float, signed: Sequence[str] = ()) -> dict[str, float]:
-    """The likeliest weights, drawn towards `prior`. But for the `signed`, more evidence never counts against."""
+def fit(
+    examples: Sequence[Example], prior: Weights, strength: float, spreads: Weights | None = None
+) -> dict[str, float]:
+    """The likeliest weights, drawn towards `prior`. More evidence never counts against.
+
+    The pull is measured in each evidence's standard deviation, or in its entry of `spreads` where that is larger.
+    """
     from scipy.optimize import minimize
 
     names, widest = list(prior), max(len(example.credit) for example in examples)
@@ -44,9 +51,11 @@ def fit(examples: Sequence[Example], prior: Weights, strength: float, signed: Se
     exists, credit = np.zeros(table.shape[:2], bool), np.zeros(table.shape[:2])
     for row, example in enumerate(examples):
         count = len(example.credit)
-        table[row, :count] = np.transpose([np.ones(count) if name == BIAS else example.evidence[name] for name in names])
+        table[row, :count] = np.transpose(
+            [np.ones(count) if name == BIAS else example.evidence[name] for name in names]
+        )
         exists[row, :count], credit[row, :count], credit[row, -1] = True, example.credit, not example.credit.any()
-    spread = table[exists].std(axis=0)
+    spread = np.maximum(table[exists].std(axis=0), [(spreads or {}).get(name, 0) for name in names])
     scale = np.where(spread > 1e-6, spread, 1)
     exists[:, -1] = BIAS in prior
     table /= scale
@@ -62,5 +71,5 @@ def fit(examples: Sequence[Example], prior: Weights, strength: float, signed: Se
         loss = -importance @ np.log(right[:, 0] + _MISFILED) + pull @ np.square(weights - start) / 2
         return float(loss), np.einsum("ea,eaf->f", slope, table) + pull * (weights - start)
 
-    bounds = [(None if name in (BIAS, *signed) else 0, None) for name in names]
+    bounds = [(None if name == BIAS else _LEAST_SAY * at, None) for name, at in zip(names, start, strict=True)]
     return dict(zip(names, (minimize(objective, start, jac=True, bounds=bounds).x / scale).tolist(), strict=True))

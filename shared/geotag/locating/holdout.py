@@ -26,9 +26,10 @@ _TWIN_SIMILARITY = 0.9
 _SAME_STANDPOINT_M = 10.0
 _SPARSE_SIZES = (1, 2, 4)
 
-Kind = Literal["known", "sparse", "absent", "spot"]
-# The uploads that confidence is calibrated for: of a known place, of a new one with few photos, of none in the index.
-MIX: dict[Kind, float] = {"known": 0.55, "sparse": 0.1, "absent": 0.35}
+Kind = Literal["known", "sparse", "absent", "stray", "spot"]
+# The uploads that confidence is calibrated for: of a known place; of a new one with few photos; of a much
+# photographed place that the index lacks, which is the likeliest to have look-alikes; and of nowhere in particular.
+MIX: dict[Kind, float] = {"known": 0.5, "sparse": 0.1, "absent": 0.28, "stray": 0.12}
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Trial:
     photo: int
     kind: Kind
     burst: Array
-    """Photos to hide. In a sparse or absent trial the whole place is hidden, and these are the few left in sight."""
+    """Photos to hide. Where the whole place is hidden, these are the few left in sight."""
 
     @property
     def hides_place(self) -> bool:
-        return self.kind in ("sparse", "absent")
+        return self.kind in ("sparse", "absent", "stray")
 
 
 class Holdout:
@@ -82,11 +83,11 @@ class Holdout:
         return (find_viewpoints(shortlist, members), truth) if len(members) and members[0] == 0 else None
 
     def _trials(self, photo: int) -> Iterator[Trial]:
-        yield Trial(photo, "absent", np.zeros(0, int))
         near = np.flatnonzero(Area(*to_degrees(self._points[photo]), PLACE_M).contains(self._points))
         is_twin = self._corpus.descriptors[near] @ self._corpus.descriptors[photo] >= _TWIN_SIMILARITY
         is_twin |= self._has_user[photo] & (self._users[near] == self._users[photo])
         others = near[~is_twin & self._usable[near]]
+        yield Trial(photo, "absent" if len(others) else "stray", np.zeros(0, int))
         if not len(others):
             return
         yield Trial(photo, "known", near[is_twin])
@@ -105,7 +106,8 @@ class Holdout:
             if not trial.hides_place:
                 return listed
             reach = PLACE_M + 2 * stored.segment.rows["accuracy_m"]
-            return (np.square(stored.points - centre).sum(axis=1) < np.square(reach)) & ~listed
+            in_place: Array = np.square(stored.points - centre).sum(axis=1) < np.square(reach)
+            return in_place & ~listed
 
         shard = self._corpus.shard
         searcher = Searcher(shard.without(hidden), shard.version, landmarks, transforms)

@@ -38,7 +38,9 @@ class Landmarks:
         if len(self.placed_keys):
             at = np.searchsorted(self.placed_keys, keys).clip(max=len(self.placed_keys) - 1)
             # An update may have moved the photo since.
-            still_near = np.linalg.norm(self.centres[self.placed_at[at]] - points, axis=1) <= 2 * accuracies_m + _REACH_M
+            still_near = (
+                np.linalg.norm(self.centres[self.placed_at[at]] - points, axis=1) <= 2 * accuracies_m + _REACH_M
+            )
             found = np.where((self.placed_keys[at] == keys) & still_near, self.placed_at[at], found)
         return found
 

@@ -11,9 +11,11 @@ from geotag.locating.choice import Evidence
 from geotag.locating.shortlist import Shortlist
 
 PLACE_M = 1000.0
+UNCONTESTED = "similarity_uncontested"
 _MOST_PLACES = 6
 _VERIFIED_A_PLACE = 4
 _BEST_FEW = 3
+_RIVALS_FOR_HALF_A_CONTEST = 3
 # What a photo of somewhere else typically scores. It stands in for missing rivals and missing references.
 _BACKGROUND = {"similarity": 0.4, "likeness": 0.1}
 
@@ -38,7 +40,7 @@ def find_places(shortlist: Shortlist, near: Area | None = None) -> Places:
 
     def best_few(values: Array, rows_of: list[Array], background: float) -> Array:
         padded = [sorted(values[rows].tolist(), reverse=True) + [background] * _BEST_FEW for rows in rows_of]
-        return np.mean([place[:_BEST_FEW] for place in padded], axis=1)
+        return np.array([sum(place[:_BEST_FEW]) / _BEST_FEW for place in padded])
 
     def each(reduce: np.ufunc, values: Array) -> Array:
         return np.array([reduce.reduce(values[rows]) for rows in members], float)
@@ -57,8 +59,11 @@ def find_places(shortlist: Shortlist, near: Area | None = None) -> Places:
         "whitened_share": each(np.add, shortlist.whitened_shares),
         "mmlc": each(np.maximum, shortlist.class_scores),
     }
-    evidence |= {f"{name}_lead": _lead(values, name) for name, values in evidence.items()}
-    evidence["has_class"] = each(np.maximum, shortlist.has_class)
+    # Leading, or explaining most of the query, proves little where few places were in the race.
+    contest = labels.max() / (labels.max() + _RIVALS_FOR_HALF_A_CONTEST)
+    evidence |= {f"{name}_lead": contest * _lead(values, name) for name, values in evidence.items()}
+    evidence |= {name: contest * evidence[name] for name in ("share", "whitened_share")}
+    evidence[UNCONTESTED] = (1 - contest) * evidence["similarity_few"]
     return Places(members, shortlist.hits.points[[rows[0] for rows in members]], evidence)
 
 

@@ -7,20 +7,26 @@ from PIL import Image
 
 from geotag.errors import InputError
 from geotag.features.extractor import Extractor
-from geotag.photos.decoding import decode
+from geotag.photos.decoding import Decoder, decode
 from geotag.photos.labels import Labels
 from geotag.photos.metadata import Metadata
-from geotag.records import Details, Reference
+from geotag.records import Details, Features, Reference
 
 RENDITION_PIXELS = 512
 _RENDITION_QUALITY = 88
 
 
 def make_reference(
-    extractor: Extractor, id: str, data: bytes, labels: Labels, uri: str | None = None, beside: Metadata | None = None
+    extractor: Extractor,
+    id: str,
+    data: bytes,
+    labels: Labels,
+    uri: str | None = None,
+    beside: Metadata | None = None,
+    decoder: Decoder = decode,
 ) -> Reference:
     """What the user says comes first, then a sidecar, then the photo itself."""
-    photo = decode(data, max(extractor.area, RENDITION_PIXELS**2 * 3 // 4))
+    photo = decoder(data, max(extractor.area, RENDITION_PIXELS**2 * 3 // 4))
     own = (beside or Metadata()).completed_by(photo.metadata)
     position = labels.position or own.position
     if position is None:
@@ -32,10 +38,13 @@ def make_reference(
     return Reference(details, position, extractor.extract(photo.pixels), _rendition(photo.pixels))
 
 
+def features_of_rendition(extractor: Extractor, rendition: bytes) -> Features:
+    return extractor.extract(decode(rendition, RENDITION_PIXELS**2).pixels)
+
+
 def _rendition(pixels: Image.Image) -> bytes:
     """Pixels only: none of the original's metadata is copied."""
     small, file = pixels.copy(), io.BytesIO()
-    small.info.clear()
     small.thumbnail((RENDITION_PIXELS, RENDITION_PIXELS))
     small.save(file, "JPEG", quality=_RENDITION_QUALITY)
     return file.getvalue()

@@ -18,6 +18,8 @@ LENGTH = 100
 # Hamming distances, of 128 bits. Unrelated patches lie near 64.
 _NO_LIKENESS, _SAME_THING = 52, 36
 _RIDGE = 0.4
+# Well below 1, since patches also tend to match those that lie where they do.
+_SIDEWAYS = 0.35
 _DVEM = Parameters()
 
 
@@ -46,13 +48,15 @@ class Shortlist:
         self.whitened_similarities = whitened[1:] @ whitened[0]
         self.shares = _shares(self.hits.descriptors, self.hits.similarities)
         self.whitened_shares = _shares(whitened[1:], self.whitened_similarities)
-        self.class_scores, self.has_class = searcher.transforms.class_scores(features.descriptor, self.landmarks)
+        self.class_scores = searcher.transforms.class_scores(features.descriptor, self.landmarks)
 
         self._points = features.elements.points
+        self._centred_points = _centred(self._points)
         self._is_verified = np.zeros(len(self.hits), bool)
         self._element_scores = np.zeros((len(self.hits), len(self._points)))
         self.likeness = np.zeros(len(self.hits))
         """How alike the mutually nearest patches are, wherever they lie. Filled by `verify`."""
+        self._downwards = np.zeros(2)
 
     def verify(self, rows: Array) -> None:
         """Match the query's patches with these hits', and check the matches' geometry."""
@@ -63,9 +67,21 @@ class Shortlist:
             if elements is None:
                 continue
             ours, theirs, distances = mutual_nearest(self._features.elements.codes, elements.codes)
-            self.likeness[row] = np.maximum(1 - distances / _NO_LIKENESS, 0).sum() / len(self._points)
+            likeness, points = np.maximum(1 - distances / _NO_LIKENESS, 0), elements.points
+            self.likeness[row] = likeness.sum() / len(self._points)
+            self._downwards += (likeness * _centred(points)[theirs, 1]) @ self._centred_points[ours]
             ours, theirs = ours[distances <= _SAME_THING], theirs[distances <= _SAME_THING]
-            self._element_scores[row, ours] = agreement(self._points[ours], elements.points[theirs])
+            self._element_scores[row, ours] = agreement(self._points[ours], points[theirs])
+
+    def turn_to_upright(self) -> int:
+        """Degrees anticlockwise that the query may need, or 0.
+
+        Sky matches sky and ground matches ground even in the wrong place, so the verified hits show which way is down.
+        """
+        right, down = self._downwards
+        if abs(right) > _SIDEWAYS * abs(down):
+            return 270 if right > 0 else 90
+        return 180 if down < 0 else 0
 
     def dvem(self, locations: list[Array]) -> Array:
         """DVEM's score for each location, given as rows of verified hits, as a share of the query's patches."""
@@ -73,6 +89,12 @@ class Shortlist:
         clouds = element_clouds(self._element_scores[np.concatenate(locations)], labels, len(locations), _DVEM)
         width, height = self._points[-1] + 1
         return location_scores(clouds, self._points, (width, height), _DVEM) / len(self._points)
+
+
+def _centred(points: Array) -> Array:
+    """A grid's points, from −0.5 to 0.5."""
+    centred: Array = points / points[-1] - 0.5
+    return centred
 
 
 def _shares(descriptors: Array, similarities: Array) -> Array:

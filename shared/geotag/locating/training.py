@@ -9,6 +9,7 @@ import numpy as np
 from geotag.arrays import Array
 from geotag.index.manifest import Manifest
 from geotag.index.shard import ShardLoader
+from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.locating.calibration import DEFAULT, Calibration, fit_places, fit_spots
 from geotag.locating.choice import Example
@@ -41,8 +42,7 @@ class TrainingOutcome:
 
 def train_index(writer: IndexWriter, landmark_users: int = DEFAULT_LANDMARK_USERS) -> TrainingOutcome:
     def load(manifest: Manifest) -> tuple[Manifest, Trained, Corpus | None]:
-        shard = ShardLoader(writer.store, 0, max(1, math.ceil(manifest.photos / MOST_PHOTOS))).load(manifest)
-        return manifest, Trained.read(writer.store, manifest), Corpus(shard) if manifest.photos else None
+        return manifest, Trained.read(writer.store, manifest), load_corpus(writer.store, manifest)
 
     basis, previous, corpus = writer.store.with_latest(load)
     trained = Trained()
@@ -55,6 +55,12 @@ def train_index(writer: IndexWriter, landmark_users: int = DEFAULT_LANDMARK_USER
     return TrainingOutcome(writer.publish_training(file, basis), published=True)
 
 
+def load_corpus(store: Store, manifest: Manifest) -> Corpus | None:
+    if not manifest.photos:
+        return None
+    return Corpus(ShardLoader(store, 0, math.ceil(manifest.photos / MOST_PHOTOS)).load(manifest))
+
+
 class Training:
     def __init__(self, corpus: Corpus, earlier: Landmarks, landmark_users: int) -> None:
         self._corpus = corpus
@@ -63,7 +69,9 @@ class Training:
         classes = np.where(self._landmark_of < _MOST_CLASSES, self._landmark_of, -1)
         self._mmlc = None
         if len(corpus) >= FEWEST_TO_FIT and classes.max() >= 1:
-            self._mmlc = ClassifierTraining(corpus.descriptors, corpus.geotags.tags, classes, Tradeoffs(), FEWEST_PHOTOS)
+            self._mmlc = ClassifierTraining(
+                corpus.descriptors, corpus.geotags.tags, classes, Tradeoffs(), FEWEST_PHOTOS
+            )
         self._holdout = Holdout(corpus, landmarks, self._landmark_of)
         self.examples: list[tuple[Trial, Example]] = []
         self.trained = Trained(landmarks, self._transforms(np.ones(len(corpus), bool)), self._calibrate())

@@ -41,10 +41,10 @@ class Transforms:
     def whiten(self, descriptors: Array) -> Array:
         return self.whitening(descriptors) if self.whitening else descriptors
 
-    def class_scores(self, descriptor: Array, landmarks: Array) -> tuple[Array, Array]:
-        """MMLC's score for each reference's landmark, and whether it has one."""
+    def class_scores(self, descriptor: Array, landmarks: Array) -> Array:
+        """MMLC's score for each reference's landmark, or 0 where it has none."""
         if self.classifier is None:
-            return np.zeros(len(landmarks)), np.zeros(len(landmarks), bool)
+            return np.zeros(len(landmarks))
         classes = landmarks.clip(0, len(self.classifier.knows) - 1)
         known = (classes == landmarks) & self.classifier.knows[classes]
-        return np.where(known, self.classifier.scores(descriptor, classes), 0), known
+        return np.where(known, self.classifier.scores(descriptor, classes), 0)

@@ -39,7 +39,7 @@ def _join_modes(modes: Array, densities: Array, bandwidth_m: float) -> tuple[Arr
     """Densest first, each mode that is still free takes the free ones within the bandwidth."""
     tree = KDTree(modes)
     alone = tree.query(modes, k=2, distance_upper_bound=bandwidth_m)[0][:, 1] == np.inf
-    peak_of, peaks = np.full(len(modes), -1), []
+    peak_of, peaks = np.full(len(modes), -1), list[int]()
     for mode in np.argsort(-densities, kind="stable").tolist():
         if peak_of[mode] < 0:
             near = np.array([mode] if alone[mode] else tree.query_ball_point(modes[mode], bandwidth_m))

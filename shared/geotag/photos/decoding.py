@@ -4,13 +4,14 @@ import io
 import math
 import threading
 import warnings
-from contextlib import nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from geotag.errors import InputError
 from geotag.limits import MAX_DECODED_PIXELS, MAX_PHOTO_BYTES, MAX_PIXELS
@@ -39,7 +40,8 @@ _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _MOST_MISSING = 0.25
 # Above this, one photo is decoded at a time, so that memory does not grow with the number of threads.
 _LARGE_PIXELS = 30_000_000
-_large_photo_turn = threading.Lock()
+large_photo_turn = threading.Lock()
+_Turn = AbstractContextManager[object]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class Photo:
     width: int
     height: int
     metadata: Metadata
+
+
+Decoder = Callable[[bytes, int], Photo]
 
 
 def read_file(path: Path) -> bytes:
@@ -68,13 +73,13 @@ def check_size(size: int) -> None:
         raise InputError("too_many_bytes", f"the photo is larger than the limit of {MAX_PHOTO_BYTES} bytes")
 
 
-def decode(data: bytes, area: int) -> Photo:
+def decode(data: bytes, area: int, turn: _Turn = large_photo_turn) -> Photo:
     """Decode to at least `area` pixels where the photo has them. `width` and `height` stay the original's."""
     check_size(len(data))
     if not data:
         raise InputError("not_a_photo", "the photo is empty")
     try:
-        return _decode(data, area)
+        return _decode(data, area, turn)
     except InputError:
         raise
     except Image.DecompressionBombError:
@@ -85,37 +90,38 @@ def decode(data: bytes, area: int) -> Photo:
         raise InputError("damaged_photo", f"the photo cannot be decoded: {error}") from None
 
 
-def _decode(data: bytes, area: int) -> Photo:
+def _decode(data: bytes, area: int, turn: _Turn) -> Photo:
     cut_short = data.startswith(_JPEG_START) and not data.endswith(_JPEG_END)
     try:
         image = Image.open(io.BytesIO(data + _JPEG_END if cut_short else data), formats=_FORMATS)
-    except Image.UnidentifiedImageError:
-        return _decode_raw(data, area)
+    except UnidentifiedImageError:
+        return _decode_raw(data, area, turn)
     if raw.is_raw(image, data):
-        return _decode_raw(data, area)
+        return _decode_raw(data, area, turn)
 
     width, height = image.size
-    pixels = _load_reduced(image, area)
+    pixels = _load_reduced(image, area, turn)
     if cut_short and _grey_tail(pixels) > _MOST_MISSING:
         raise InputError("damaged_photo", "the JPEG is cut short: more than a quarter of it is missing")
-    orientation = _orientation(image, data)
-    if orientation in _TRANSPOSES:
-        pixels = pixels.transpose(_TRANSPOSES[orientation])
-        width, height = (height, width) if orientation >= 5 else (width, height)
-    return Photo(pixels, _FORMAT_NAMES.get(str(image.format), str(image.format)), width, height, read_metadata(image))
+    format = _FORMAT_NAMES.get(str(image.format), str(image.format))
+    return _upright(Photo(pixels, format, width, height, read_metadata(image)), _orientation(image, data))
 
 
-def _decode_raw(data: bytes, area: int) -> Photo:
-    with _large_photo_turn:
+def _decode_raw(data: bytes, area: int, turn: _Turn) -> Photo:
+    with turn:
         developed = raw.develop(data, area)
-    pixels, (width, height) = _load_reduced(developed.image, area), developed.size
-    if developed.orientation in _TRANSPOSES:
-        pixels = pixels.transpose(_TRANSPOSES[developed.orientation])
-        width, height = (height, width) if developed.orientation >= 5 else (width, height)
-    return Photo(pixels, developed.format, width, height, developed.metadata)
+    pixels = _load_reduced(developed.image, area, turn)
+    return _upright(Photo(pixels, "RAW", *developed.size, developed.metadata), developed.orientation)
 
 
-def _load_reduced(image: Image.Image, area: int) -> Image.Image:
+def _upright(photo: Photo, orientation: int) -> Photo:
+    if orientation not in _TRANSPOSES:
+        return photo
+    width, height = (photo.height, photo.width) if orientation >= 5 else (photo.width, photo.height)
+    return replace(photo, pixels=photo.pixels.transpose(_TRANSPOSES[orientation]), width=width, height=height)
+
+
+def _load_reduced(image: Image.Image, area: int, turn: _Turn) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise _too_many_pixels(MAX_PIXELS)
     scale = math.sqrt(area / (image.width * image.height))
@@ -123,16 +129,18 @@ def _load_reduced(image: Image.Image, area: int) -> Image.Image:
     decoded = image.width * image.height
     if decoded > MAX_DECODED_PIXELS:
         raise _too_many_pixels(MAX_DECODED_PIXELS)
-    with _large_photo_turn if decoded > _LARGE_PIXELS else nullcontext():
+    with turn if decoded > _LARGE_PIXELS else nullcontext():
         image.load()
-        if decoded <= _LARGE_PIXELS:
-            return _to_rgb(image)
-        # Sampled first, since converting the whole picture would hold it in memory several times.
-        step = math.sqrt(_LARGE_PIXELS / 4 / decoded)
-        size = math.ceil(image.width * step), math.ceil(image.height * step)
-        sampled = image.resize(size, Image.Resampling.NEAREST)
-        image.im = Image.new(image.mode, (1, 1)).im  # frees the pixels within our turn, and keeps the metadata
-        return _to_rgb(sampled)
+        sampled = image
+        if decoded > _LARGE_PIXELS:
+            # Converting the whole picture would hold it in memory several times.
+            step = math.sqrt(_LARGE_PIXELS / 4 / decoded)
+            size = math.ceil(image.width * step), math.ceil(image.height * step)
+            sampled = image.resize(size, Image.Resampling.NEAREST)
+            image.im = Image.new(image.mode, (1, 1)).im  # frees the pixels within our turn, and keeps the metadata
+    pixels = _to_rgb(sampled).reduce(max(1, int(math.sqrt(sampled.width * sampled.height / area) / 2)))
+    pixels.info = {}
+    return pixels
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

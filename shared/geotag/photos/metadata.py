@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 from xml.etree.ElementTree import Element
 
 from defusedxml import ElementTree
-from PIL import ExifTags, Image, IptcImagePlugin
+from PIL import ExifTags, Image, ImageFile, IptcImagePlugin
 
 from geotag.errors import InputError
 from geotag.geo import Position, valid_position
@@ -38,7 +38,7 @@ def read_metadata(image: Image.Image) -> Metadata:
     with suppress(Exception):  # Pillow parses EXIF lazily, and fails on damage in many ways
         found = _from_exif(image.getexif(), image.info.get("xmp"))
     with suppress(Exception):
-        keywords = (IptcImagePlugin.getiptcinfo(image) or {}).get(_IPTC_KEYWORDS, [])
+        keywords = (IptcImagePlugin.getiptcinfo(cast(ImageFile.ImageFile, image)) or {}).get(_IPTC_KEYWORDS, [])
         words = [keywords] if isinstance(keywords, bytes) else keywords
         found = found.completed_by(Metadata(tags=tuple(word.decode(errors="replace") for word in words)))
     return found

@@ -15,7 +15,6 @@ _ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}
 @dataclass(frozen=True)
 class Developed:
     image: Image.Image
-    format: str
     size: tuple[int, int]
     orientation: int
     metadata: Metadata
@@ -52,4 +51,4 @@ def develop(data: bytes, area: int) -> Developed:
         if image.width * image.height < area:
             image = Image.fromarray(file.postprocess(half_size=True, use_camera_wb=True, user_flip=0))
     size = (sizes.crop_width or sizes.width, sizes.crop_height or sizes.height)
-    return Developed(image, "RAW", size, _ORIENTATION_OF_FLIP.get(sizes.flip, 1), metadata)
+    return Developed(image, size, _ORIENTATION_OF_FLIP.get(sizes.flip, 1), metadata)

@@ -38,7 +38,11 @@ def parse_takeout(data: bytes, photo_name: str) -> Metadata:
         return Metadata()
     # Names cut to the same 46 characters can belong to different photos. The title tells them apart.
     title = record.get("title")
-    if len(photo_name) > _TAKEOUT_NAME_LENGTH and isinstance(title, str) and not title.startswith(Path(photo_name).stem):
+    if (
+        len(photo_name) > _TAKEOUT_NAME_LENGTH
+        and isinstance(title, str)
+        and not title.startswith(Path(photo_name).stem)
+    ):
         return Metadata()
     # geoData holds the owner's corrections, so it comes first.
     for point in (record.get("geoData"), record.get("geoDataExif")):

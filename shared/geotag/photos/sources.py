@@ -59,13 +59,17 @@ def list_source(source: str | Path, *, labeled: bool) -> list[Entry]:
     """Unless `labeled`, what a manifest says about its photos is never looked at."""
     path = Path(source)
     if path.is_dir():
-        return [Entry(_printable(photo), photo) for photo in _walk(path)]
+        return [photo_entry(photo) for photo in _walk(path)]
     if path.suffix.lower() not in MANIFEST_SUFFIXES:
-        return [Entry(_printable(source), path)]
+        return [photo_entry(source)]
     rows = list(read_rows(path))
     if labeled:
         _refuse_swapped_columns(rows, path)
     return [_entry(path, line, fields, labeled) for line, fields in rows]
+
+
+def photo_entry(path: str | os.PathLike[str]) -> Entry:
+    return Entry(_printable(path), Path(path))
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -78,7 +82,7 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.suffix.lower() in _PHOTO_SUFFIXES)
 
 
-def _printable(path: str | Path) -> str:
+def _printable(path: str | os.PathLike[str]) -> str:
     """A file's name may hold bytes that are not UTF-8, and an id may not."""
     return os.fsencode(path).decode(errors="backslashreplace")
 

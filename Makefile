@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test lint benchmark
+
+setup: .venv/demo.installed
+
+demo: setup
+	$(BIN)/geotag demo $(if $(PHOTOS),--photos "$(PHOTOS)")
+
+test: lint
+	$(BIN)/python tests/support/install_servers.py
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+lint: .venv/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+benchmark: .venv/test.installed
+	$(BIN)/python -m tests.benchmarks.accuracy
+	$(BIN)/python -m tests.benchmarks.speed
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

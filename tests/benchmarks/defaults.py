@@ -1,0 +1,82 @@
+"""Fits the place weights that an index uses until it can calibrate itself: python -m tests.benchmarks.defaults INDEX
+
+INDEX is built from landmarks/index.csv; no query is used. Each reference is located in random parts of the index, from
+one place to all of them, with and without its own. Prints the weights, and the figures cross-validated by place.
+"""
+
+import json
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from geotag.geo import metres
+from geotag.index.segment import find_rows
+from geotag.index.shard import ShardLoader
+from geotag.index.store import Store
+from geotag.locating.calibration import DEFAULT
+from geotag.locating.choice import Example, fit, probabilities
+from geotag.locating.corpus import Corpus
+from geotag.locating.landmarks import USABLE_M, Landmarks
+from geotag.locating.places import PLACE_M, find_places
+from geotag.locating.shortlist import Searcher, Shortlist
+from geotag.locating.transforms import Transforms
+from geotag.mmlc.meanshift import mean_shift
+from geotag.parallel import serial_algebra
+
+# By the number of other places in the index: the fewer it knows, the more uploads come from somewhere else.
+ABSENT_SHARE = {0: 0.8, 1: 0.8, 3: 0.75, 10: 0.65, 1000: 0.5}
+PHOTOS_A_PLACE = (1, 3, 100, 100)
+STRENGTH = 60
+FOLDS = 5
+
+
+def example(corpus, photo, shown):
+    def hidden(part):
+        mask = np.ones(len(part.since), bool)
+        mask[find_rows(part.resident.keys, corpus.keys[shown])[0]] = False
+        return mask
+
+    searcher = Searcher(corpus.shard.without(hidden), corpus.shard.version, Landmarks.none(), Transforms())
+    places = find_places(Shortlist(corpus.features(photo), searcher))
+    return Example(places.evidence, 1.0 * (metres(places.points, corpus.geotags.points[photo]) < PLACE_M))
+
+
+def trials(corpus):
+    """Each with its query's place, and whether that place was shown."""
+    random = np.random.default_rng(0)
+    usable = np.flatnonzero(corpus.geotags.accuracies_m <= USABLE_M)
+    place_of, _ = mean_shift(corpus.geotags.points[usable], PLACE_M)
+    landmarks = np.flatnonzero(np.bincount(place_of) > 1)
+    for photo, place in zip(usable, place_of, strict=True):
+        for others, absent_share in ABSENT_SHARE.items():
+            for present in {False, place in landmarks}:
+                pool = landmarks if others < len(landmarks) else np.unique(place_of)
+                chosen = [*random.permutation(pool[pool != place])[: others + (not present)], *[place] * present]
+                each = random.choice(PHOTOS_A_PLACE)
+                shown = [random.permutation(usable[(place_of == at) & (usable != photo)])[:each] for at in chosen]
+                weight = 2 * (1 - absent_share if present else absent_share)
+                yield place, present, replace(example(corpus, photo, np.concatenate(shown)), weight=weight)
+
+
+def main(index):
+    store = Store(index)
+    with serial_algebra:
+        places, present, examples = zip(*trials(Corpus(ShardLoader(store).load(store.require_latest()))), strict=True)
+    present, folds = np.array(present), np.array(places) % FOLDS
+    examples, weights = np.array(examples), np.array([example.weight for example in examples])
+    for method, names in DEFAULT.places.items():
+        start = dict.fromkeys(names, 0.0)
+        published, right = np.zeros((2, len(examples)), bool)
+        for fold in range(FOLDS):
+            fitted = fit(examples[folds != fold], start, STRENGTH)
+            for at in np.flatnonzero(folds == fold):
+                chances = probabilities(examples[at].evidence, fitted)
+                published[at], right[at] = chances.max() >= 0.8, examples[at].credit[chances.argmax()]
+        print(method, json.dumps({name: round(weight, 2) for name, weight in fit(examples, start, STRENGTH).items()}))
+        precision = weights[published & right].sum() / weights[published].sum()
+        print(f"  by place, at 0.8: precision {precision:.1%}, recall {(published & right).sum() / present.sum():.1%}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,3 @@
+from geotag_workers.cli import main
+
+main()

@@ -1,0 +1,28 @@
+"""The `geotag` command. Heavy libraries are imported inside the commands, so that --help is quick."""
+
+import sys
+
+import typer
+
+from geotag.errors import GeotagError
+from geotag_workers.cli import index, photos, processes, topics
+
+app = typer.Typer(
+    help="Says where a photo was taken, and which landmark it shows.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(photos.app)
+app.add_typer(index.app, name="index")
+app.add_typer(processes.app)
+app.add_typer(topics.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="geotag")
+    except GeotagError as error:
+        print(f"geotag: {error.message} [{error.code}]", file=sys.stderr)
+        sys.exit(2)

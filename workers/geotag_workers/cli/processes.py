@@ -1,0 +1,74 @@
+"""`geotag run`: the long-running processes. And `geotag demo`, which runs some of them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from geotag_workers.cli.flags import CONSUMING, FEATURES, LOCATING, METRICS, SHARD_CALLS, with_settings
+from geotag_workers.logs import log_as_json
+from geotag_workers.settings import Settings
+
+app = typer.Typer()
+run = typer.Typer(help="Run one of the service's processes.", no_args_is_help=True, callback=log_as_json)
+app.add_typer(run, name="run")
+
+
+@run.command()
+@with_settings(*LOCATING, *SHARD_CALLS, *CONSUMING, *METRICS, "poll_s", "cache_ttl_s")
+def tagger(settings: Settings) -> None:
+    """Locate the uploads, and publish the results."""
+    from geotag_workers.tagger import run_tagger
+
+    run_tagger(settings)
+
+
+@run.command()
+@with_settings(
+    *FEATURES, *CONSUMING, *METRICS, "publish_photos", "publish_after_s", "compact_every_s", "keep_versions_s"
+)
+def indexer(settings: Settings) -> None:
+    """Keep the index in step with the labeled photos."""
+    from geotag_workers.indexer import run_indexer
+
+    run_indexer(settings)
+
+
+@run.command()
+@with_settings("index", "landmark_users", "train_after_share", "train_after_s", "poll_s", *METRICS)
+def trainer(settings: Settings) -> None:
+    """Train again as the index changes."""
+    from geotag_workers.trainer import run_trainer
+
+    run_trainer(settings)
+
+
+@run.command()
+@with_settings(
+    "index",
+    "shards",
+    "shard_number",
+    "shard_listen",
+    "shard_cert_file",
+    "shard_key_file",
+    "threads",
+    "poll_s",
+    *METRICS,
+)
+def shard(settings: Settings) -> None:
+    """Serve one shard of the index from memory."""
+    from geotag_workers.shards.server import run_shard
+
+    run_shard(settings)
+
+
+@app.command()
+def demo(
+    photos: Annotated[
+        Path | None, typer.Option(help="Geotagged photos, or a folder with index.csv and queries.csv.")
+    ] = None,
+) -> None:
+    """Run a broker and a tagger on loopback, and send photos through them."""
+    from geotag_workers.demo.run import run_demo
+
+    raise typer.Exit(run_demo(photos))

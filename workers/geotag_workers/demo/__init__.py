@@ -1,0 +1,1 @@
+"""The whole stream on loopback, with nothing to set up."""

@@ -1,0 +1,164 @@
+"""The indexer: photos.labeled in, new versions of the index out."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from geotag.errors import InputError, SetupError
+from geotag.features.extractor import Extractor
+from geotag.index import compaction
+from geotag.index.manifest import Manifest
+from geotag.index.store import Store
+from geotag.index.writer import IndexWriter
+from geotag.locating.references import features_of_rendition, make_reference
+from geotag.parallel import serial_algebra
+from geotag.records import FeatureModel, Reference
+from geotag_workers import metrics
+from geotag_workers.fetching import without_secrets
+from geotag_workers.isolation import IsolatedDecoder
+from geotag_workers.redis_link import RedisLink
+from geotag_workers.settings import Settings
+from geotag_workers.streaming.consuming import consume
+from geotag_workers.streaming.dead_letters import dead_letter
+from geotag_workers.streaming.events import Deletion, Event, Refused, Skipped, parse
+from geotag_workers.streaming.messages import Message, Output
+from geotag_workers.streaming.sending import Sender
+from geotag_workers.streaming.topics import require_topics
+from geotag_workers.waiting import patiently, repeat
+from geotag_workers.workshop import Workshop
+
+logger = logging.getLogger(__name__)
+
+METRICS_PORT = 9465
+_SWEEP_EVERY_S = 24 * 3600
+
+
+def run_indexer(settings: Settings) -> None:
+    store, redis = Store(settings.index_location), RedisLink(settings)
+
+    def on_version(manifest: Manifest) -> None:
+        metrics.observe_index(manifest)
+        redis.announce_version()
+
+    writer, published = IndexWriter(store, on_version), threading.Event()
+    metrics.serve_metrics(settings, METRICS_PORT)
+    patiently(lambda: require_topics(settings, settings.labeled_topic, settings.dead_topic))
+    manifest = patiently(store.latest)
+    manifest = manifest or patiently(partial(writer.create, Extractor(settings.model, device=settings.device).model))
+    metrics.observe_index(manifest)
+    indexer = Indexer(settings, writer, manifest.model, published)
+
+    at_start = threading.Event()
+    at_start.set()
+    repeat(lambda: compaction.merge_small(writer), settings.compact_every_s, published)
+    repeat(lambda: compaction.compact(writer, settings.keep_versions_s), settings.compact_every_s, at_start)
+    repeat(lambda: compaction.sweep(writer), _SWEEP_EVERY_S)
+    consume(settings, f"{settings.group}-indexer", settings.labeled_topic, indexer)
+
+
+@dataclass(frozen=True)
+class _Change:
+    id: str
+    reference: Reference | None
+    model: FeatureModel
+
+
+@dataclass
+class _Batch:
+    changes: dict[str, _Change] = field(default_factory=dict)
+    is_full: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Indexer:
+    def __init__(
+        self, settings: Settings, writer: IndexWriter, model: FeatureModel, published: threading.Event
+    ) -> None:
+        self._settings, self._writer, self._published = settings, writer, published
+        self._extractor = Extractor.matching(model, settings.model, settings.device)
+        self._workshop, self._decoder = Workshop(settings), IsolatedDecoder(settings.decode_deadline_s)
+        self._batch: _Batch | None = None
+        self._publishing: asyncio.Task[None] | None = None
+
+    async def prepare(self, message: Message) -> list[_Change | Output]:
+        outcomes = await asyncio.gather(*(self._prepare(event, message) for event in parse(message, labeled=True)))
+        return [outcome for outcome in outcomes if outcome]
+
+    async def deliver(self, prepared: list[_Change | Output], sender: Sender) -> Awaitable[object]:
+        sent = await sender.send([outcome for outcome in prepared if isinstance(outcome, Output)])
+        durable = {self._add(outcome) for outcome in prepared if isinstance(outcome, _Change)}
+        return asyncio.gather(sent, *durable)
+
+    async def _prepare(self, event: Event, message: Message) -> _Change | Output | None:
+        if isinstance(event, Skipped):
+            metrics.SKIPPED.labels(event.reason).inc()
+            return None
+        outcome: Reference | InputError | None = None
+        extractor = self._extractor
+        if isinstance(event, Refused):
+            outcome = event.error
+        elif message.key and message.key.decode(errors="backslashreplace") != event.id:
+            # Kafka orders and compacts by key. Under another key, a removal could be overtaken or forgotten.
+            outcome = InputError("key_mismatch", "a labeled message's key must be its id")
+        elif not isinstance(event, Deletion):
+            uri = without_secrets(event.uri) if event.uri else None
+
+            def work(data: bytes) -> Reference:
+                with serial_algebra:
+                    return make_reference(extractor, event.id, data, event.labels, uri, decoder=self._decoder)
+
+            outcome = await self._workshop.run(event, work)
+        if isinstance(outcome, InputError):
+            return dead_letter(self._settings.dead_topic, message, event.id, outcome)
+        return _Change(event.id, outcome, extractor.model)
+
+    def _add(self, change: _Change) -> asyncio.Task[None]:
+        """The task ends when the change is in a published version."""
+        if self._batch is None or self._publishing is None:
+            self._batch = _Batch()
+            self._publishing = asyncio.create_task(self._publish_when_due(self._batch, self._publishing))
+        earlier = self._batch.changes.get(change.id)
+        if earlier and earlier.reference is None and change.reference:
+            # The removal must be published by itself, or it would pass for an update and spare the kept versions.
+            self._batch.is_full.set()
+            self._batch = None
+            return self._add(change)
+        self._batch.changes[change.id] = change
+        if len(self._batch.changes) >= self._settings.publish_photos:
+            self._batch.is_full.set()
+            self._batch = None
+        return self._publishing
+
+    async def _publish_when_due(self, batch: _Batch, previous: asyncio.Task[None] | None) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(batch.is_full.wait(), self._settings.publish_after_s)
+        if previous:
+            await previous
+        if self._batch is batch:
+            self._batch = None
+        await asyncio.to_thread(patiently, partial(self._publish, list(batch.changes.values())))
+
+    def _publish(self, changes: list[_Change]) -> None:
+        while True:
+            model = self._extractor.model
+            try:
+                manifest = self._writer.publish({change.id: self._current(change) for change in changes}, model)
+                break
+            except SetupError as error:
+                if error.code != "model_mismatch":
+                    raise
+                rebuilt = self._writer.store.require_latest().model
+                self._extractor = Extractor.matching(rebuilt, self._settings.model, self._settings.device)
+        for change in changes:
+            metrics.INDEX_CHANGES.labels("put" if change.reference else "remove").inc()
+        logger.info("version %d: %d changes, %d photos", manifest.version, len(changes), manifest.photos)
+        self._published.set()
+
+    def _current(self, change: _Change) -> Reference | None:
+        """The index may have been rebuilt under another model since the photo's features were made."""
+        if change.reference is None or change.model.identity == self._extractor.model.identity:
+            return change.reference
+        return replace(change.reference, features=features_of_rendition(self._extractor, change.reference.rendition))

@@ -1,0 +1,1 @@
+"""Shards as processes of their own, called over gRPC."""

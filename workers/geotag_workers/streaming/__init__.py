@@ -1,0 +1,1 @@
+"""Kafka: connections, topics, the messages on them, and consuming without loss."""

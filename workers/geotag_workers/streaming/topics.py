@@ -1,0 +1,95 @@
+"""The four topics: making them, checking that they exist, and reading one from outside any group."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from kafka import TopicPartition
+from pydantic import BaseModel
+
+from geotag.errors import SetupError
+from geotag_workers.settings import Settings
+from geotag_workers.streaming.connection import admin, reader
+from geotag_workers.streaming.messages import Message
+
+logger = logging.getLogger(__name__)
+Record = TypeVar("Record", bound=BaseModel)
+
+_POLL_MS = 500
+_DEAD_RETENTION_MS = 30 * 24 * 3600 * 1000
+
+
+def create_topics(settings: Settings, partitions: int, replicas: int | None) -> dict[str, bool]:
+    """Whether each was created. One that exists is left as it is."""
+    large = {"max.message.bytes": str(settings.max_message_bytes)}
+    configs = {
+        settings.uploaded_topic: large,
+        settings.located_topic: {},
+        # Compacted, it keeps the latest photo of each id: all that is needed to fill an empty store.
+        settings.labeled_topic: large | {"cleanup.policy": "compact"},
+        settings.dead_topic: {"retention.ms": str(_DEAD_RETENTION_MS)},
+    }
+    with admin(settings) as client:
+        existing = set(client.list_topics())
+        shape = {
+            "num_partitions": partitions,
+            "replication_factor": replicas or min(3, len(client.describe_cluster()["brokers"])),
+        }
+        if new := {name: shape | {"configs": config} for name, config in configs.items() if name not in existing}:
+            client.create_topics(new, wait_for_metadata=True)
+    return {name: name not in existing for name in configs}
+
+
+def require_topics(settings: Settings, *names: str) -> None:
+    # Asks for all topics, since asking for one by name makes some brokers create it.
+    with admin(settings) as client:
+        existing = set(client.list_topics())
+    if missing := [name for name in names if name not in existing]:
+        advice = "create it with `geotag topics create`, or name an existing one in the settings"
+        raise SetupError("missing_topic", f"Kafka has no topic {', '.join(missing)}; {advice}")
+
+
+def read_records(
+    settings: Settings, topic: str, kind: type[Record], from_start: bool, follow: bool
+) -> Iterator[Record]:
+    """A topic's messages as `kind`. Those of other programs are passed over."""
+    require_topics(settings, topic)
+    with reader(settings) as consumer:
+        for message in read_topic(consumer, topic, from_start=from_start, follow=follow):
+            try:
+                record = kind.model_validate_json(message.value or b"")
+            except ValueError:
+                logger.warning("%s-%d-%d is not one of ours", topic, message.partition, message.offset)
+            else:
+                yield record
+
+
+def read_topic(consumer: Any, topic: str, *, from_start: bool, follow: bool) -> Iterator[Message]:
+    """Unless following, ends at what the topic held when the reading began."""
+    partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
+    consumer.assign(partitions)
+    ends = consumer.end_offsets(partitions)
+    for partition, offset in (consumer.beginning_offsets(partitions) if from_start else ends).items():
+        consumer.seek(partition, offset)
+    while follow or any(consumer.position(partition) < ends[partition] for partition in partitions):
+        for partition, records in consumer.poll(_POLL_MS).items():
+            yield from (_message(record) for record in records if follow or record.offset < ends[partition])
+
+
+def read_one(consumer: Any, topic: str, partition: int, offset: int) -> Message | None:
+    """None where retention or compaction has taken it."""
+    where = TopicPartition(topic, partition)
+    consumer.assign([where])
+    if not consumer.beginning_offsets([where])[where] <= offset < consumer.end_offsets([where])[where]:
+        return None
+    consumer.seek(where, offset)
+    while consumer.position(where) <= offset:
+        for record in consumer.poll(_POLL_MS, max_records=1).get(where, []):
+            if record.offset == offset:
+                return _message(record)
+    return None
+
+
+def _message(record: Any) -> Message:
+    where = record.topic, record.partition, record.offset
+    return Message(record.key, record.value, list(record.headers or []), *where, record.timestamp / 1000)
