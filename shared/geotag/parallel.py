@@ -2,11 +2,12 @@
 
 import math
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,6 +41,14 @@ def map_in_order(function: Callable[[Item], Outcome], items: Iterable[Item], thr
         pool.shutdown(cancel_futures=True)
 
 
+@lru_cache(1)
+def _thread_pools(_modules_imported: int) -> Any:
+    """Finding them is slow, so it is done again only after an import, which may have brought another."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 class _SerialAlgebra:
     """Holds BLAS to one thread while any photo is being worked on, and then gives the host program its own back.
 
@@ -51,17 +60,11 @@ class _SerialAlgebra:
         self._users = 0
         self._restore: Callable[[], None] = lambda: None
 
-    @cached_property
-    def _controller(self) -> Any:
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController()
-
     def __enter__(self) -> None:
         with self._lock:
             self._users += 1
             if self._users == 1:
-                self._restore = self._controller.limit(limits=1, user_api="blas").restore_original_limits
+                self._restore = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas").restore_original_limits
 
     def __exit__(self, *_error: object) -> None:
         with self._lock:

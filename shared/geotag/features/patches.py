@@ -27,7 +27,7 @@ def prepare(pixels: Image.Image, budget: int) -> Array:
     # Row by row rather than pixel by pixel: numpy is slow over an axis of three.
     lines: Array = np.asarray(resized, np.float32).reshape(resized.height, -1)
     lines = (lines - np.tile(_MEAN, resized.width)) / np.tile(_DEVIATION, resized.width)
-    return lines.reshape(resized.height, resized.width, 3)
+    return np.reshape(lines, (resized.height, resized.width, 3))
 
 
 def cut(picture: Array) -> Array:

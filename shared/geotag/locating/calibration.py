@@ -19,6 +19,7 @@ _SPOT_PRIOR_STRENGTH = 60.0
 # These rest on transforms fitted to an index, so no default can weigh them. They start with half the say.
 _FITTED = ("whitened", "whitened_few", "whitened_share", "mmlc")
 _FITTED_PRIOR = 1.5
+_UNCALIBRATED_MMLC = 0.5
 
 
 class Calibration(BaseModel):
@@ -56,6 +57,9 @@ DEFAULT = Calibration(
 
 
 def fit_places(examples: Sequence[Example]) -> dict[Method, dict[str, float]]:
+    if not examples:
+        # With no trials to weigh it by, MMLC gets a small say between rivals.
+        return {**DEFAULT.places, "fused": DEFAULT.places["fused"] | {"mmlc_lead": _UNCALIBRATED_MMLC}}
     fitted = {name + suffix: _FITTED_PRIOR for name in _FITTED for suffix in ("", "_lead")}
     halved = {
         name: weight if name in (BIAS, UNCONTESTED) else weight / 2 for name, weight in DEFAULT.places["fused"].items()

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from geotag.index.manifest import Manifest
 from geotag.index.shard import ShardLoader
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag.locating.calibration import DEFAULT, Calibration, fit_places, fit_spots
+from geotag.locating.calibration import Calibration, fit_places, fit_spots
 from geotag.locating.choice import Example
 from geotag.locating.corpus import Corpus
 from geotag.locating.holdout import MIX, Holdout, Trial
@@ -28,6 +29,7 @@ DEFAULT_LANDMARK_USERS = 3
 # A larger index is trained on an even sample of this size, which bounds time and memory.
 MOST_PHOTOS = 150_000
 _MOST_CLASSES = 5000
+_WORTH_THREADS = 20_000
 # With fewer places than this that can be recognised, an index cannot show what a look-alike scores.
 _FEWEST_PLACES = 5
 _FEWEST_TO_COMPARE = 20
@@ -69,12 +71,13 @@ class Training:
         classes = np.where(self._landmark_of < _MOST_CLASSES, self._landmark_of, -1)
         self._mmlc = None
         if len(corpus) >= FEWEST_TO_FIT and classes.max() >= 1:
-            self._mmlc = ClassifierTraining(
-                corpus.descriptors, corpus.geotags.tags, classes, Tradeoffs(), FEWEST_PHOTOS
-            )
+            with serial_algebra if len(corpus) < _WORTH_THREADS else nullcontext():
+                tags = corpus.geotags.tags
+                self._mmlc = ClassifierTraining(corpus.descriptors, tags, classes, Tradeoffs(), FEWEST_PHOTOS)
         self._holdout = Holdout(corpus, landmarks, self._landmark_of)
         self.examples: list[tuple[Trial, Example]] = []
-        self.trained = Trained(landmarks, self._transforms(np.ones(len(corpus), bool)), self._calibrate())
+        with serial_algebra:
+            self.trained = Trained(landmarks, self._transforms(np.ones(len(corpus), bool)), self._calibrate())
 
     def is_worse_than(self, previous: Trained, data_version: int) -> bool:
         """By more than chance, on the references that arrived after `data_version`, which neither model has seen."""
@@ -102,18 +105,17 @@ class Training:
         can_weigh_places = len(known_places) >= _FEWEST_PLACES and len(self._corpus) >= FEWEST_TO_FIT
         for used, trials in holdout.folds():
             transforms = self._transforms(used)
-            with serial_algebra:
-                for trial in trials:
-                    if trial.kind == "spot":
-                        spots += filter(None, [holdout.spot_example(trial, transforms)])
-                    elif can_weigh_places and (example := holdout.place_example(trial, transforms)):
-                        self.examples.append((trial, example))
+            for trial in trials:
+                if trial.kind == "spot":
+                    spots += filter(None, [holdout.spot_example(trial, transforms)])
+                elif can_weigh_places and (example := holdout.place_example(trial, transforms)):
+                    self.examples.append((trial, example))
         counts = Counter(trial.kind for trial, _ in self.examples)
         # Each kind gets its share of a total that the scarcer of the two main kinds can vouch for.
         total = 2 * min(counts["known"], counts["absent"])
         self.examples = [(t, replace(e, weight=MIX[t.kind] * total / counts[t.kind])) for t, e in self.examples]
         weights, radius_factor = fit_spots(spots)
-        places = fit_places([example for _, example in self.examples]) if total else DEFAULT.places
+        places = fit_places([example for _, example in self.examples if example.weight])
         return Calibration(places=places, spots=weights, radius_factor=radius_factor)
 
 

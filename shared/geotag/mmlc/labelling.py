@@ -17,6 +17,7 @@ BANDWIDTH_M = 100.0
 PRECISE_M = 150.0
 FEWEST_PHOTOS = 3
 _SPECIFIC_TAGS = 10
+_SHARED_BY_NEIGHBOURS = 3
 _LEAST_TAG_SIMILARITY = 0.3
 # A name needs this share of the people who tagged anything there. Less is one visitor's remark.
 _LEAST_NAME_SHARE = 0.1
@@ -57,6 +58,8 @@ def label_photos(
     members = [rows for rows in members if len(rows) >= FEWEST_PHOTOS or photos.names[rows[0]]]
     votes = [_votes(rows, photos) for rows in members]
     spread = Counter(key for counts in votes for key in counts)
+    # A tag that many clusters share names their city, not one of them.
+    most_spread = max(_SHARED_BY_NEIGHBOURS, len(members) / 4)
     earlier_centres = KDTree(np.reshape([centre for centre, _ in earlier], (-1, 3)))
 
     labels, clusters = np.full(len(photos.points), -1), []
@@ -70,7 +73,8 @@ def label_photos(
         label = best_spelling(given) if given else None
         if not given and (not users or len(users) >= fewest_users):
             before = [earlier[at][1] for at in sorted(earlier_centres.query_ball_point(centre, BANDWIDTH_M))]
-            label = _discovered_name(rows, photos, counts, weights, before)
+            specific = {key: weight for key, weight in weights.items() if spread[key] <= most_spread}
+            label = _discovered_name(rows, photos, counts, specific, before)
         clusters.append(Cluster(centre, label, bool(given), len(rows), len(users), weights))
     _label_coarse(labels, photos, clusters)
     return labels, clusters

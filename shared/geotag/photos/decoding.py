@@ -147,7 +147,8 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I") or image.mode == "F":
         # Pillow would clip these at 255, and cameras often use only some of the 16 bits.
         values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(min=0)
-        return Image.fromarray((values * (255 / (values.max() or 1))).astype(np.uint8)).convert("RGB")
+        white = 2 ** math.ceil(math.log2(values.max() or 1))
+        return Image.fromarray((values / white * 256).clip(max=255).astype(np.uint8)).convert("RGB")
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
     return image.convert("RGB")

@@ -25,7 +25,7 @@ Code = Annotated[str | None, typer.Option(help="Only those with this error code.
 def create(
     settings: Settings,
     partitions: Annotated[int, typer.Option(min=1, help="The most workers that can share a topic.")] = 12,
-    replicas: Annotated[int | None, typer.Option(min=1, help="Default: 3, or as many as there are brokers.")] = None,
+    replicas: Annotated[int | None, typer.Option(min=1, help="Default: the cluster's.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Create those of the four topics that do not exist."""

@@ -15,6 +15,7 @@ from geotag_workers.streaming.messages import Message
 logger = logging.getLogger(__name__)
 Record = TypeVar("Record", bound=BaseModel)
 
+_BROKERS_DEFAULT = -1
 _POLL_MS = 500
 _DEAD_RETENTION_MS = 30 * 24 * 3600 * 1000
 
@@ -31,10 +32,7 @@ def create_topics(settings: Settings, partitions: int, replicas: int | None) -> 
     }
     with admin(settings) as client:
         existing = set(client.list_topics())
-        shape = {
-            "num_partitions": partitions,
-            "replication_factor": replicas or min(3, len(client.describe_cluster()["brokers"])),
-        }
+        shape = {"num_partitions": partitions, "replication_factor": replicas or _BROKERS_DEFAULT}
         if new := {name: shape | {"configs": config} for name, config in configs.items() if name not in existing}:
             client.create_topics(new, wait_for_metadata=True)
     return {name: name not in existing for name in configs}

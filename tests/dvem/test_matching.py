@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from geotag.dvem.geometry import agreement
+from geotag.dvem.matching import mutual_nearest
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_mutual_nearest_agrees_with_brute_force(seed):
+    random = np.random.default_rng(seed)
+    query, reference = (random.integers(0, 2**64, (random.integers(1, 80), 2), np.uint64) for _ in range(2))
+    distances = np.bitwise_count(query[:, None] ^ reference).sum(axis=2)
+    pairs = [(i, j, distances[i, j]) for i, j in enumerate(distances.argmin(axis=1)) if distances[:, j].argmin() == i]
+    assert list(zip(*mutual_nearest(query, reference), strict=True)) == pairs
+
+
+def test_a_square_and_one_stray_match_by_hand():
+    query = np.array([(0, 0), (4, 0), (0, 4), (4, 4), (2, 2)], np.float32)
+    reference = np.array([(1, 1), (9, 1), (1, 9), (9, 9), (-90, 40)], np.float32)
+    assert agreement(query, reference).tolist() == [3, 3, 3, 3, 0]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_all_matches_agree_under_any_shift_and_zoom_but_not_a_quarter_turn(seed):
+    random = np.random.default_rng(seed)
+    query = random.uniform(0, 20, (30, 2)).astype(np.float32)
+    moved = (query * random.uniform(0.4, 2.5) + random.normal(size=2)).astype(np.float32)
+    assert (agreement(query, moved) == 29).all()
+    assert not agreement(query, moved[:, ::-1] * np.float32([1, -1])).any()
+
+
+def test_too_few_or_coinciding_matches_score_nothing():
+    points = np.array([(0, 0), (3, 1)], np.float32)
+    assert not agreement(points, points).any()
+    assert not agreement(*np.ones((2, 5, 2), np.float32)).any()

@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from geotag_workers.demo.scenes import Scene
+from tests.support.commands import geotag, geotag_json
+from tests.support.pictures import encode, gps_exif, view
+
+
+def test_locate_prints_the_same_result_as_python_and_exits_1_on_a_bad_photo(geotagger, scenes_index, tmp_path):
+    (tmp_path / "good.jpg").write_bytes(view())
+    (tmp_path / "bad.jpg").write_bytes(b"text")
+    good, bad = geotag_json("locate", "good.jpg", "bad.jpg", "--index", scenes_index, cwd=tmp_path, exits=1)
+    assert good == geotagger.locate(view(), id="good.jpg").model_dump()
+    assert (good["schema"], bad["id"], bad["error"]["code"]) == (1, "bad.jpg", "not_a_photo")
+
+
+def test_a_flag_wins_over_a_variable_and_the_table_defuses_control_characters(scenes_index, tmp_path):
+    (tmp_path / "a\x1b[2J.jpg").write_bytes(view())
+    variables = {"GEOTAG_INDEX": str(scenes_index), "GEOTAG_THRESHOLD": "1", "GEOTAG_METHOD": "gvr"}
+    assert "unlocated" in geotag("locate", tmp_path, env=variables).stdout
+    table = geotag("locate", tmp_path, "--threshold", "0", env=variables).stdout
+    assert Scene(0).name in table
+    assert "\x1b" not in table
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["locate", "a.jpg"], "--index (GEOTAG_INDEX)"),
+        (["locate", "a.jpg", "--index", "nowhere"], "no index at nowhere"),
+        (["locate", "a.jpg", "--index", "nowhere", "--threads", "0"], "--threads"),
+        (["index", "build", ".", "--index", "new"], "no photos"),
+        (["index", "build", "gone.csv", "--index", "new"], "gone.csv"),
+        (["index", "info", "--index", "s3://bucket/x"], "needs credentials"),
+    ],
+)
+def test_when_nothing_can_run_the_cause_is_named_and_the_exit_is_2(arguments, named, tmp_path):
+    assert named in geotag(*arguments, cwd=tmp_path, exits=2).stderr
+
+
+def test_an_index_is_built_from_a_folder_and_photos_without_a_position_are_reported(tmp_path):
+    photos, index = tmp_path / "photos", tmp_path / "index"
+    photos.mkdir()
+    Scene(0).view(0).save(photos / "exif.jpg", exif=gps_exif(1, 2))
+    (photos / "takeout.png").write_bytes(encode(Scene(1).view(0), "PNG"))
+    (photos / "takeout.png.json").write_text(json.dumps({"geoData": {"latitude": 3, "longitude": 4}}))
+    (photos / "bare.jpg").write_bytes(view(1))
+    (failure,) = geotag_json("index", "build", photos, "--index", index, "--shards", 3, exits=1)
+    assert (failure["id"], failure["error"]["code"]) == (str(photos / "bare.jpg"), "no_position")
+    assert geotag_json("index", "info", "--index", index)[0].items() >= {"photos": 2, "shards": 3}.items()
+    assert geotag_json("locate", photos / "bare.jpg", "--index", index)[0]["location"]["lat"] == 3
+    assert "already holds an index" in geotag("index", "build", photos, "--index", index, exits=2).stderr
+
+
+def test_help_loads_no_numerical_library_and_locating_loads_no_torch(scenes_index, scenes):
+    script = f"""
+import os, sys, geotag_workers.cli
+assert "numpy" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+from geotag import Geotagger
+Geotagger.open({str(scenes_index)!r}, device="cpu").locate({str(next(scenes.glob("queries/*")))!r})
+assert "torch" not in sys.modules"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_demo_runs_on_own_photos_and_cleans_up(tmp_path):
+    for number in range(8):
+        Scene(number % 2).view(number).save(tmp_path / f"{number}.jpg", exif=gps_exif(*Scene(number % 2).position))
+    (scratch := tmp_path / "scratch").mkdir()
+    output = geotag("demo", "--photos", tmp_path, env={"TMPDIR": str(scratch)}).stdout
+    assert "2 located, 0 unlocated, 0 failed" in output
+    assert "2 of the 2 pins" in output
+    assert not list(scratch.iterdir())
+
+
+def test_the_demo_says_that_its_own_scenes_are_synthetic():
+    output = geotag("demo").stdout
+    assert "14 located, 4 unlocated, 0 failed" in output
+    assert "synthetic" in output
