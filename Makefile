@@ -19,8 +19,8 @@ lint: .venv/test.installed
 	$(BIN)/lint-imports --no-logo
 
 benchmark: .venv/test.installed
-	$(BIN)/python -m tests.benchmarks.accuracy
-	$(BIN)/python -m tests.benchmarks.speed
+	$(BIN)/python tests/support/install_servers.py
+	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

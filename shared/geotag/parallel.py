@@ -2,14 +2,11 @@
 
 import math
 import os
-import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -41,36 +38,11 @@ def map_in_order(function: Callable[[Item], Outcome], items: Iterable[Item], thr
         pool.shutdown(cancel_futures=True)
 
 
-@lru_cache(1)
-def _thread_pools(_modules_imported: int) -> Any:
-    """Finding them is slow, so it is done again only after an import, which may have brought another."""
-    from threadpoolctl import ThreadpoolController
+def use_serial_algebra() -> None:
+    """Hold BLAS to one thread, for the whole process, as its thread pool knows no finer setting.
 
-    return ThreadpoolController()
-
-
-class _SerialAlgebra:
-    """Holds BLAS to one thread while any photo is being worked on, and then gives the host program its own back.
-
-    Our matrices are small. BLAS threads would only spin, and take the cores from other photos.
+    Our matrices are small. Its threads would only spin, and take the cores from other photos.
     """
+    from threadpoolctl import threadpool_limits
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._restore: Callable[[], None] = lambda: None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            self._users += 1
-            if self._users == 1:
-                self._restore = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas").restore_original_limits
-
-    def __exit__(self, *_error: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._restore()
-
-
-serial_algebra = _SerialAlgebra()
+    threadpool_limits(1, "blas")

@@ -22,7 +22,6 @@ from geotag.locating.places import PLACE_M, find_places
 from geotag.locating.shortlist import Searcher, Shortlist
 from geotag.locating.transforms import Transforms
 from geotag.mmlc.meanshift import mean_shift
-from geotag.parallel import serial_algebra
 
 # By the number of other places in the index: the fewer it knows, the more uploads come from somewhere else.
 ABSENT_SHARE = {0: 0.8, 1: 0.8, 3: 0.75, 10: 0.65, 1000: 0.5}
@@ -61,8 +60,7 @@ def trials(corpus):
 
 def main(index):
     store = Store(index)
-    with serial_algebra:
-        places, present, examples = zip(*trials(Corpus(ShardLoader(store).load(store.require_latest()))), strict=True)
+    places, present, examples = zip(*trials(Corpus(ShardLoader(store).load(store.require_latest()))), strict=True)
     present, folds = np.array(present), np.array(places) % FOLDS
     examples, weights = np.array(examples), np.array([example.weight for example in examples])
     for method, names in DEFAULT.places.items():

@@ -15,7 +15,6 @@ from geotag.index.manifest import Manifest
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.locating.references import features_of_rendition, make_reference
-from geotag.parallel import serial_algebra
 from geotag.records import FeatureModel, Reference
 from geotag_workers import metrics
 from geotag_workers.fetching import without_secrets
@@ -107,8 +106,7 @@ class Indexer:
             uri = without_secrets(event.uri) if event.uri else None
 
             def work(data: bytes) -> Reference:
-                with serial_algebra:
-                    return make_reference(extractor, event.id, data, event.labels, uri, decoder=self._decoder)
+                return make_reference(extractor, event.id, data, event.labels, uri, decoder=self._decoder)
 
             outcome = await self._workshop.run(event, work)
         if isinstance(outcome, InputError):

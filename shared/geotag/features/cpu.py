@@ -1,7 +1,7 @@
 """The backbone on onnxruntime: int8 where that agrees with the unquantised model, one thread a photo."""
 
 import logging
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +25,8 @@ class CpuRuntime:
     def __init__(self, backbone: Backbone, graph: bytes | None = None) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        # Without VNNI, x86 saturates on products of unsigned and signed bytes. This avoids them there.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        if _saturates():  # this remedy takes half as long again, so it is not for every processor
+            options.add_session_config_entry("session.x64quantprecision", "1")
         source = graph or str(_cached_graph(backbone))
         self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
         table = backbone.weights("embeddings.position_embeddings")["embeddings.position_embeddings"][0, 1:]
@@ -36,6 +36,21 @@ class CpuRuntime:
         positions = self._positions(picture.shape[0] // PATCH_PIXELS, picture.shape[1] // PATCH_PIXELS)
         token, values = self._session.run(None, {"patches": cut(picture)[None], "positions": positions[None]})
         return token[0, 0], values[0, 1:]
+
+
+@cache
+def _saturates() -> bool:
+    """Without VNNI, x86 adds pairs of byte products in 16 bits, which overflow. Tried, since machines share caches."""
+    path = cache_folder() / f"probe-{_GRAPH_REVISION}.onnx"
+    if not path.exists():
+        from geotag.features.graph import build_probe
+
+        write_atomically(path, build_probe())
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    ones = np.ones((1, 8, session.get_inputs()[0].shape[2]), np.float32)
+    return not np.allclose(session.run(None, {"x": ones})[0], ones.shape[2], rtol=0.01)
 
 
 def _cached_graph(backbone: Backbone) -> Path:

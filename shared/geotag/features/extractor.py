@@ -11,6 +11,7 @@ from geotag.arrays import Array, random_directions, unit
 from geotag.errors import SetupError
 from geotag.features.model import DEFAULT_MODEL, Backbone
 from geotag.features.patches import PATCH_PIXELS, prepare
+from geotag.parallel import use_serial_algebra
 from geotag.records import ELEMENT_BITS, Elements, FeatureModel, Features
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -26,6 +27,7 @@ class Extractor:
     """Safe to call from several threads."""
 
     def __init__(self, model: str | None = None, patches: int = DEFAULT_PATCHES, device: Device = "auto") -> None:
+        use_serial_algebra()
         backbone = Backbone.find(model or DEFAULT_MODEL)
         width = backbone.config["hidden_size"]
         self.model = FeatureModel(name=backbone.name, sha256=backbone.digest, dimension=width, patches=patches)

@@ -19,7 +19,7 @@ def build_graph(backbone: Backbone, *, quantised: bool) -> bytes:
 
     Gives the class token (1, 1, width) and the last block's value vectors (1, 1 + n, width).
     """
-    graph = _Graph(backbone, quantised)
+    graph = _Graph(backbone.config, backbone.weights(), quantised)
     weights, blocks = graph.weights, backbone.config["num_hidden_layers"]
     kernel = weights["embeddings.patch_embeddings.projection.weight"].transpose(0, 2, 3, 1)
     kernel = kernel.reshape(len(kernel), -1)
@@ -29,23 +29,29 @@ def build_graph(backbone: Backbone, *, quantised: bool) -> bytes:
     for block in range(blocks):
         tokens, values = graph.block(tokens, f"encoder.layer.{block}", class_token_only=block == blocks - 1)
 
-    def floats(name: str, shape: list[int | str] | None = None) -> Any:
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+    widths = {"patches": kernel.shape[1], "positions": len(kernel)}
+    return graph.serialise(widths, [graph.norm(tokens, "layernorm"), values])
 
-    inputs = [floats("patches", [1, "n", kernel.shape[1]]), floats("positions", [1, "n", len(kernel)])]
-    outputs = [floats(graph.norm(tokens, "layernorm")), floats(values)]
-    body = helper.make_graph(graph.nodes, "dinov2", inputs, outputs, graph.constants)
-    operators = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
-    return bytes(helper.make_model(body, opset_imports=operators, ir_version=9).SerializeToString())
+
+def build_probe() -> bytes:
+    """One quantised layer whose weights are all 1, which makes its byte products as large as they can be."""
+    graph, ones = _Graph({}, {}, quantised=True), np.ones((64, 64), np.float32)
+    return graph.serialise({"x": 64}, [graph.affine("x", ones, 0 * ones[0])])
 
 
 class _Graph:
-    def __init__(self, backbone: Backbone, quantised: bool) -> None:
-        self.config = backbone.config
-        self.weights = backbone.weights()
-        self.quantised = quantised
+    def __init__(self, config: dict[str, Any], weights: dict[str, Array], quantised: bool) -> None:
+        self.config, self.weights, self.quantised = config, weights, quantised
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
+
+    def serialise(self, input_widths: dict[str, int], outputs: list[str]) -> bytes:
+        describe = helper.make_tensor_value_info
+        takes = [describe(name, TensorProto.FLOAT, [1, "n", width]) for name, width in input_widths.items()]
+        gives = [describe(name, TensorProto.FLOAT, None) for name in outputs]
+        body = helper.make_graph(self.nodes, "geotag", takes, gives, self.constants)
+        operators = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
+        return bytes(helper.make_model(body, opset_imports=operators, ir_version=9).SerializeToString())
 
     def block(self, tokens: str, name: str, *, class_token_only: bool) -> tuple[str, str]:
         """One transformer block, and its value vectors. After the last, no patch token is read again."""

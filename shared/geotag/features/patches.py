@@ -39,9 +39,10 @@ def cut(picture: Array) -> Array:
 def resample_positions(table: Array, rows: int, columns: int) -> Array:
     """The (side², width) position embeddings, stretched to (rows × columns, width) as torch's bicubic does."""
     side = math.isqrt(len(table))
+    # In float64, so that the order of summing cannot change a digit, which int8 rounding would then enlarge.
     by_row = (_cubic_weights(side, rows) @ table.reshape(side, -1)).reshape(rows, side, -1)
     stretched: Array = (_cubic_weights(side, columns) @ by_row).reshape(rows * columns, -1)
-    return stretched
+    return stretched.astype(np.float32)
 
 
 def _cubic_weights(source: int, target: int) -> Array:
@@ -50,6 +51,6 @@ def _cubic_weights(source: int, target: int) -> Array:
     taps = np.floor(centres).astype(int)[:, None] + np.arange(-1, 3)
     x = np.abs(taps - centres[:, None])
     kernel = np.where(x <= 1, (1.25 * x - 2.25) * x * x + 1, -0.75 * (((x - 5) * x + 8) * x - 4))
-    weights = np.zeros((target, source), np.float32)
+    weights = np.zeros((target, source))
     np.add.at(weights, (np.arange(target)[:, None], taps.clip(0, source - 1)), kernel)
     return weights

@@ -8,7 +8,7 @@ from geotag.features.extractor import Extractor
 from geotag.index.compaction import merge_small
 from geotag.index.writer import IndexWriter
 from geotag.locating.references import make_reference
-from geotag.parallel import map_in_order, serial_algebra
+from geotag.parallel import map_in_order
 from geotag.photos.sources import Entry
 from geotag.records import Reference
 
@@ -43,12 +43,11 @@ def add_entries(
             return entry.blame(error)
 
     batch: dict[str, Reference] = {}
-    with serial_algebra:
-        for done, (entry, outcome) in enumerate(zip(entries, map_in_order(prepare, entries, threads), strict=True), 1):
-            if isinstance(outcome, Reference):
-                batch[entry.id] = outcome
-            if batch and (len(batch) == _PHOTOS_A_VERSION or done == len(entries)):
-                writer.publish(batch, extractor.model)
-                merge_small(writer)
-                batch = {}
-            yield entry, outcome if isinstance(outcome, InputError) else None
+    for done, (entry, outcome) in enumerate(zip(entries, map_in_order(prepare, entries, threads), strict=True), 1):
+        if isinstance(outcome, Reference):
+            batch[entry.id] = outcome
+        if batch and (len(batch) == _PHOTOS_A_VERSION or done == len(entries)):
+            writer.publish(batch, extractor.model)
+            merge_small(writer)
+            batch = {}
+        yield entry, outcome if isinstance(outcome, InputError) else None

@@ -20,7 +20,6 @@ from geotag.locating.estimate import Estimate, estimate
 from geotag.locating.following import Follower, LocalShards, Snapshot
 from geotag.locating.places import PLACE_M
 from geotag.locating.shortlist import Searcher, Shortlist
-from geotag.parallel import serial_algebra
 from geotag.photos.content import shows_a_scene
 from geotag.photos.decoding import Decoder, decode
 from geotag.photos.sources import Entry, photo_entry
@@ -90,18 +89,17 @@ class Geotagger:
         with self._stage("decode"):
             photo = self.decoder(data, snapshot.extractor.area if snapshot else _SMALLEST_AREA)
         known, missed = beside or photo.metadata.position, set[int]()
-        with serial_algebra:
-            if snapshot and snapshot.manifest.photos and shows_a_scene(photo.pixels):
-                if self.allow_degraded:
-                    snapshot = replace(snapshot, shards=replace(snapshot.shards, missed=missed))
-                guess, turn = self._look(photo.pixels, snapshot, near)
-                if turn and not known and guess.confidence < self.threshold:
-                    turned, _ = self._look(photo.pixels.rotate(turn, expand=True), snapshot, near)
-                    # A second try is a second chance to be fooled, so it counts only when it settles the matter.
-                    guess = turned if turned.confidence >= self.threshold else guess
-            result = self._known(id, known, guess) if known else self._guessed(id, guess)
-            if result.location:
-                result.place = place_of(Position(result.location.lat, result.location.lon))
+        if snapshot and snapshot.manifest.photos and shows_a_scene(photo.pixels):
+            if self.allow_degraded:
+                snapshot = replace(snapshot, shards=replace(snapshot.shards, missed=missed))
+            guess, turn = self._look(photo.pixels, snapshot, near)
+            if turn and not known and guess.confidence < self.threshold:
+                turned, _ = self._look(photo.pixels.rotate(turn, expand=True), snapshot, near)
+                # A second try is a second chance to be fooled, so it counts only when it settles the matter.
+                guess = turned if turned.confidence >= self.threshold else guess
+        result = self._known(id, known, guess) if known else self._guessed(id, guess)
+        if result.location:
+            result.place = place_of(Position(result.location.lat, result.location.lon))
         result.index_version, result.degraded = snapshot.manifest.version if snapshot else None, bool(missed)
         return result
 

@@ -16,7 +16,7 @@ from geotag.index.writer import IndexWriter
 from geotag.locating.references import features_of_rendition
 from geotag.locating.trained import Trained
 from geotag.locating.training import Training, load_corpus
-from geotag.parallel import map_in_order, serial_algebra
+from geotag.parallel import map_in_order
 
 Progress = Callable[[Iterator[Array], int], Iterable[Array]]
 
@@ -81,13 +81,10 @@ class _Copies:
             return pack_features([features], self._extractor.model)
 
         size, new = self._record.itemsize, [row for row in segment.rows if row["rendition"] not in self._offsets]
-        with serial_algebra:
-            for row, record in zip(
-                new, self._progress(map_in_order(extract, new, self._threads), len(new)), strict=True
-            ):
-                offset = len(self._offsets) * size
-                os.pwrite(self._scratch, record.tobytes(), offset)
-                self._offsets[row["rendition"]] = offset
+        for row, record in zip(new, self._progress(map_in_order(extract, new, self._threads), len(new)), strict=True):
+            offset = len(self._offsets) * size
+            os.pwrite(self._scratch, record.tobytes(), offset)
+            self._offsets[row["rendition"]] = offset
         stored = (os.pread(self._scratch, size, self._offsets[name]) for name in segment.rows["rendition"])
         records = np.frombuffer(b"".join(stored), self._record)
         segment.rows["features_crc"] = checksums(records)

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from geotag.arrays import Array
 from geotag.index.manifest import Manifest
@@ -23,7 +23,7 @@ from geotag.locating.transforms import FEWEST_TO_FIT, Transforms, Whitening
 from geotag.mmlc.classifier import ClassifierTraining
 from geotag.mmlc.labelling import FEWEST_PHOTOS, PRECISE_M, label_photos
 from geotag.mmlc.solver import Tradeoffs
-from geotag.parallel import serial_algebra
+from geotag.parallel import available_cores, use_serial_algebra
 
 DEFAULT_LANDMARK_USERS = 3
 # A larger index is trained on an even sample of this size, which bounds time and memory.
@@ -65,30 +65,29 @@ def load_corpus(store: Store, manifest: Manifest) -> Corpus | None:
 
 class Training:
     def __init__(self, corpus: Corpus, earlier: Landmarks, landmark_users: int) -> None:
+        use_serial_algebra()
         self._corpus = corpus
         landmarks, self._landmark_of = _discover(corpus, earlier, landmark_users)
         # Clusters come densest first, and the classifier takes the first so many.
         classes = np.where(self._landmark_of < _MOST_CLASSES, self._landmark_of, -1)
         self._mmlc = None
         if len(corpus) >= FEWEST_TO_FIT and classes.max() >= 1:
-            with serial_algebra if len(corpus) < _WORTH_THREADS else nullcontext():
+            with threadpool_limits(available_cores() if len(corpus) >= _WORTH_THREADS else 1, "blas"):
                 tags = corpus.geotags.tags
                 self._mmlc = ClassifierTraining(corpus.descriptors, tags, classes, Tradeoffs(), FEWEST_PHOTOS)
         self._holdout = Holdout(corpus, landmarks, self._landmark_of)
         self.examples: list[tuple[Trial, Example]] = []
-        with serial_algebra:
-            self.trained = Trained(landmarks, self._transforms(np.ones(len(corpus), bool)), self._calibrate())
+        self.trained = Trained(landmarks, self._transforms(np.ones(len(corpus), bool)), self._calibrate())
 
     def is_worse_than(self, previous: Trained, data_version: int) -> bool:
         """By more than chance, on the references that arrived after `data_version`, which neither model has seen."""
         differences = []
-        with serial_algebra:
-            for trial, ours in self.examples:
-                if self._corpus.since[trial.photo] > data_version and (
-                    theirs := self._holdout.place_example(trial, previous.transforms, previous.landmarks)
-                ):
-                    new, old = self.trained.calibration.places["fused"], previous.calibration.places["fused"]
-                    differences.append(ours.weight * (ours.loss(new) - theirs.loss(old)))
+        for trial, ours in self.examples:
+            if self._corpus.since[trial.photo] > data_version and (
+                theirs := self._holdout.place_example(trial, previous.transforms, previous.landmarks)
+            ):
+                new, old = self.trained.calibration.places["fused"], previous.calibration.places["fused"]
+                differences.append(ours.weight * (ours.loss(new) - theirs.loss(old)))
         if len(differences) < _FEWEST_TO_COMPARE:
             return False
         return bool(np.mean(differences) > 2 * np.std(differences) / math.sqrt(len(differences)))

@@ -5,32 +5,43 @@ from PIL import Image
 
 from geotag.arrays import Array
 
-_SIDE = 96
-_BLANK_CONTRAST = 10
-_SCREEN_SHARE = 0.75
-_PAPER_SHARE, _PAPER_SHADES, _DARKEST_PAPER, _MOST_PAPER_TINT = 0.6, 16, 130, 30
-_INK_CONTRAST, _FEWEST_LINES_WITH_INK = 40, 0.25
+_SIDE = 160
+_BLANK_CONTRAST, _BLANK_EDGE_SHARE = 10, 0.005
+_SCREEN_COLOURS, _SCREEN_SHARE = 4, 0.6
+_PAPER_SHADES, _PAPER_SHARE, _DARKEST_PAPER = 16, 0.6, 130
+_INK_CONTRAST, _FEWEST_LINES = 40, 5
 
 
 def shows_a_scene(pixels: Image.Image) -> bool:
     # Sampled, since averaging would blur both flat colour and print.
-    colours = np.asarray(pixels.resize((_SIDE, _SIDE), Image.Resampling.NEAREST), np.int16)
-    grey = colours[..., 1]
-    soft = np.asarray(pixels.resize((_SIDE // 2, _SIDE // 2), Image.Resampling.BOX), np.int16)[..., 1]
+    grey = np.asarray(pixels.resize((_SIDE, _SIDE), Image.Resampling.NEAREST).convert("L"))
+    signed = grey.astype(np.int16)
+    # A night sky is as flat as a screen, and fog as pale as paper. Neither comes with lines of text.
+    is_text = (_is_screen(grey) or _is_paper(signed)) and (_has_lines(signed) or _has_lines(signed.T))
+    return not (is_text or _is_blank(signed))
+
+
+def _is_blank(grey: Array) -> bool:
+    soft = grey.reshape(_SIDE // 4, 4, -1).sum(axis=1).reshape(_SIDE // 4, -1, 4).sum(axis=2) / 16  # less the noise
     edges = np.concatenate([np.abs(np.diff(soft, axis=axis)).ravel() for axis in (0, 1)])
-    is_blank = (edges >= _BLANK_CONTRAST).mean() < 0.005
-    # A screen is mostly a few exact colours. A sensor's noise spreads even a clear sky over many.
-    is_screen = np.sort(np.bincount(grey.ravel()))[-4:].sum() >= _SCREEN_SHARE * grey.size
-    return not (is_blank or is_screen or _is_document(colours))
+    return bool((edges >= _BLANK_CONTRAST).mean() < _BLANK_EDGE_SHARE)
 
 
-def _is_document(colours: Array) -> bool:
-    """Pale, colourless paper in every quarter, with thin dark strokes on it."""
-    grey, half = colours[..., 1], _SIDE // 2
-    quarters = grey.reshape(2, half, 2, half).transpose(0, 2, 1, 3).reshape(4, -1)
+def _is_screen(grey: Array) -> bool:
+    """Mostly a few exact shades. A sensor's noise spreads even a clear sky over many."""
+    return bool(np.sort(np.bincount(grey.ravel()))[-_SCREEN_COLOURS:].sum() >= _SCREEN_SHARE * grey.size)
+
+
+def _is_paper(grey: Array) -> bool:
+    """Pale and even in every quarter, however the light falls across the page."""
+    quarters = grey[::4, ::4].reshape(2, _SIDE // 8, 2, -1).transpose(0, 2, 1, 3).reshape(4, -1)
     paper = np.median(quarters, axis=1, keepdims=True)
-    if paper.min() < _DARKEST_PAPER or (np.abs(quarters - paper) <= _PAPER_SHADES).mean(axis=1).min() < _PAPER_SHARE:
-        return False
-    strokes = np.minimum(grey[:, :-2], grey[:, 2:]) - grey[:, 1:-1] > _INK_CONTRAST
-    is_printed = (strokes.sum(axis=1) >= 3).mean() >= _FEWEST_LINES_WITH_INK
-    return bool(is_printed and np.ptp(np.median(colours, axis=(0, 1))) <= _MOST_PAPER_TINT)
+    is_even = (np.abs(quarters - paper) <= _PAPER_SHADES).mean(axis=1) >= _PAPER_SHARE
+    return bool(paper.min() >= _DARKEST_PAPER and is_even.all())
+
+
+def _has_lines(grey: Array) -> bool:
+    """Rows full of strokes, parted again and again by rows with next to none."""
+    strokes = (np.abs(np.diff(grey, axis=1)) > _INK_CONTRAST).sum(axis=1)
+    is_printed = strokes[(strokes >= 8) | (strokes <= max(2, strokes.max() // 8))] >= 8
+    return bool((is_printed[1:] & ~is_printed[:-1]).sum() >= _FEWEST_LINES)

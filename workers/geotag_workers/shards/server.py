@@ -18,7 +18,7 @@ from geotag.index.manifest import Manifest
 from geotag.index.search import Query
 from geotag.index.shard import Shard, ShardLoader
 from geotag.index.store import Store
-from geotag.parallel import serial_algebra
+from geotag.parallel import use_serial_algebra
 from geotag_workers import metrics
 from geotag_workers.following import follow_index
 from geotag_workers.redis_link import RedisLink
@@ -35,6 +35,7 @@ _LOAD_WAIT_S = 0.5
 
 
 def run_shard(settings: Settings) -> None:
+    use_serial_algebra()
     service, checks = ShardService(settings), health.HealthServicer()
     checks.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
     server = grpc.server(ThreadPoolExecutor(settings.threads + _SPARE_THREADS), options=[("grpc.so_reuseport", 0)])
@@ -43,14 +44,13 @@ def run_shard(settings: Settings) -> None:
     _listen(server, settings)
     metrics.serve_metrics(settings, METRICS_PORT + settings.shard_number)
     server.start()
-    with serial_algebra:
-        follow_index(service.refresh, settings, RedisLink(settings))
-        checks.set("", health_pb2.HealthCheckResponse.SERVING)
-        logger.info("ready; serving shard %d at %s", settings.shard_number, settings.shard_listen)
-        stopping = threading.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: stopping.set())
-        stopping.wait()
+    follow_index(service.refresh, settings, RedisLink(settings))
+    checks.set("", health_pb2.HealthCheckResponse.SERVING)
+    logger.info("ready; serving shard %d at %s", settings.shard_number, settings.shard_listen)
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    stopping.wait()
     checks.enter_graceful_shutdown()
     server.stop(_FINISH_WITHIN_S).wait()
 

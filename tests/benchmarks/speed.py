@@ -1,0 +1,56 @@
+"""Photos per CPU second beside the baseline, one thread each, decoding included.
+
+The baseline is DINOv2-small in transformers, float32, 224 px, and the nearest class token in FAISS. The two take turns
+on the same photos, so that a change in the machine's speed hits both.
+"""
+
+import time
+
+import faiss
+import numpy as np
+import torch
+from PIL import Image
+from transformers import Dinov2Model
+
+from geotag import Geotagger
+from geotag.features.model import DEFAULT_MODEL, Backbone
+from geotag.photos.sources import list_source
+from tests.benchmarks.common import built_index, report
+from tests.support.shared_data import PHOTOS
+
+TURN = 25
+
+
+class Baseline:
+    def __init__(self, references):
+        self.model = Dinov2Model.from_pretrained(Backbone.find(DEFAULT_MODEL).folder).eval()
+        # An exact search takes the same time whatever the vectors are.
+        self.index = faiss.IndexFlatIP(self.model.config.hidden_size)
+        self.index.add(np.random.default_rng(0).normal(size=(references, self.index.d)).astype(np.float32))
+
+    def locate(self, path):
+        pixels = np.asarray(Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC)) / 255
+        pixels = ((pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).astype(np.float32)
+        with torch.inference_mode():
+            token = self.model(torch.from_numpy(pixels).permute(2, 0, 1)[None]).pooler_output
+        return self.index.search(torch.nn.functional.normalize(token).numpy(), 1)
+
+
+def main():
+    torch.set_num_threads(1)
+    faiss.omp_set_num_threads(1)
+    geotagger = Geotagger.open(built_index("landmarks"), device="cpu")
+    systems = {"baseline": Baseline(geotagger.index.snapshot.manifest.photos), "geotag": geotagger}
+    paths = [entry.path for entry in list_source(PHOTOS / "landmarks" / "queries.csv", labeled=False)][::3]
+    seconds = dict.fromkeys(systems, 0.0)
+    for system in systems.values():
+        for path in paths[:5]:
+            system.locate(path)
+    for start in range(0, len(paths), TURN):
+        for name, system in systems.items():
+            began = time.process_time()
+            for path in paths[start : start + TURN]:
+                system.locate(path)
+            seconds[name] += time.process_time() - began
+    each = {f"{name}_cpu_ms": 1000 * total / len(paths) for name, total in seconds.items()}
+    report("speed", photos=len(paths), **each, ratio=seconds["baseline"] / seconds["geotag"])
