@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint benchmark
+.PHONY: setup demo test lint benchmark install-check
 
 setup: .venv/demo.installed
 
@@ -21,6 +21,9 @@ lint: .venv/test.installed
 benchmark: .venv/test.installed
 	$(BIN)/python tests/support/install_servers.py
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+install-check: .venv/test.installed
+	$(BIN)/python tests/support/install_check.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -90,6 +90,11 @@ def test_an_ambiguous_manifest_is_refused_with_the_cause(read, content, reason):
         read(content)
 
 
+@pytest.mark.parametrize("row", ["a.jpg;48,5;2,25;5.000", "a.jpg;48.5;2.25;5,000"])
+def test_a_mark_that_may_part_thousands_is_not_guessed_at(read, row):
+    assert "thousands" in read(f"path;lat;lon;accuracy_m\n{row}")[0].error.message
+
+
 def test_queries_positions_are_never_read(read):
     (entry,) = read("path,lat,lon\na.jpg,nonsense,200\n", labeled=False)
     assert (entry.error, entry.labels.position) == (None, None)

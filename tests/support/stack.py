@@ -20,8 +20,12 @@ from tests.support.servers import Process
 
 class Worker(Process):
     def start(self):
-        self.log.write_text("")
+        self.earlier_output = len(self.log.read_text(errors="replace")) if self.log.exists() else 0
         super().start()
+
+    @property
+    def output(self):
+        return super().output[self.earlier_output :]
 
     def ready(self):
         eventually(lambda: self.process.poll() is not None or '"ready' in self.output)
@@ -54,7 +58,7 @@ class Workers(ExitStack):
 
     def __exit__(self, kind, *error):
         for worker in self.workers if kind else []:
-            print(f"--- {worker.log.name}\n{worker.output[-3000:]}")
+            print(f"--- {worker.log.name}\n{worker.log.read_text()[-3000:]}")
         return super().__exit__(kind, *error)
 
 

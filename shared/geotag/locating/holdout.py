@@ -55,8 +55,10 @@ class Holdout:
         self.place_of, _ = mean_shift(self._points, PLACE_M)
         self._users = np.unique([user or "" for user in geotags.users], return_inverse=True)[1]
         self._has_user = np.array([bool(user) for user in geotags.users])
-        # One person's photos of a place share a fold, as does all of a place when the place is held out.
-        self._photo_folds = np.where(self._has_user, self._users + self.place_of, np.arange(len(corpus))) % FOLDS
+        # One visitor's photos of a place share a fold, as does all of a place when the place is held out.
+        visitors = np.bincount(np.unique(np.stack([self.place_of, self._users]), axis=1)[0])[self.place_of]
+        is_visitor = self._has_user & (visitors > 1)
+        self._photo_folds = np.where(is_visitor, self._users + self.place_of, np.arange(len(corpus))) % FOLDS
         self._place_folds = self.place_of % FOLDS
         # Keys are hashes, so the first photos are a fair sample.
         self.trials = [trial for photo in np.flatnonzero(self._usable)[:_MOST_QUERIES] for trial in self._trials(photo)]
@@ -85,7 +87,9 @@ class Holdout:
     def _trials(self, photo: int) -> Iterator[Trial]:
         near = np.flatnonzero(Area(*to_degrees(self._points[photo]), PLACE_M).contains(self._points))
         is_twin = self._corpus.descriptors[near] @ self._corpus.descriptors[photo] >= _TWIN_SIMILARITY
-        is_twin |= self._has_user[photo] & (self._users[near] == self._users[photo])
+        is_same_user = self._users[near] == self._users[photo]
+        if self._has_user[photo] and not is_same_user.all():  # one person's own library must calibrate too
+            is_twin |= is_same_user
         others = near[~is_twin & self._usable[near]]
         yield Trial(photo, "absent" if len(others) else "stray", np.zeros(0, int))
         if not len(others):

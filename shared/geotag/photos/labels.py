@@ -79,6 +79,14 @@ class Labels(Checked):
     user: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
     landmark: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _one_decimal_mark(cls, fields: Any) -> Any:
+        lat, accuracy = fields.get("lat"), fields.get("accuracy_m")
+        if isinstance(lat, str) and isinstance(accuracy, str) and "," in lat and "." in accuracy:
+            raise ValueError("accuracy_m: beside decimal commas, its point may mark thousands; write it without")
+        return fields
+
     @model_validator(mode="after")
     def _names_a_place(self) -> Self:
         if (self.lat is None) != (self.lon is None):

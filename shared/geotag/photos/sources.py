@@ -14,9 +14,9 @@ from geotag.photos.decoding import read_file
 from geotag.photos.labels import Checked, Labels, Latitude, Longitude, Text
 from geotag.photos.metadata import Metadata
 from geotag.photos.sidecars import read_sidecars
-from geotag.photos.tables import Row, read_rows
+from geotag.photos.tables import JSON_SUFFIXES, Row, read_rows
 
-MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", ".jsonl", ".ndjson"}
+MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", *JSON_SUFFIXES}
 _PHOTO_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".heic", ".heif", ".hif", ".avif", ".webp", ".png", ".tif", ".tiff", ".gif"),
     *(".bmp", ".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw"),

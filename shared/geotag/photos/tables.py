@@ -15,6 +15,7 @@ from geotag.errors import InputError, SetupError
 
 Row = tuple[int, dict[str, Any] | InputError]
 
+JSON_SUFFIXES = {".jsonl", ".ndjson"}
 _SPELLINGS = {
     "path": "path file filename filepath image imagepath photo sourcefile",
     "id": "id photoid",
@@ -40,7 +41,8 @@ def read_rows(manifest: Path) -> Iterator[Row]:
     if decoded is None:
         raise SetupError("bad_manifest", f"{manifest} is not text in UTF-8, UTF-16 or Windows-1252")
     text = str(decoded)
-    return _json_rows(text) if text.lstrip().startswith("{") else _csv_rows(text, manifest)
+    is_json = manifest.suffix.lower() in JSON_SUFFIXES or text.lstrip().startswith("{")
+    return _json_rows(text) if is_json else _csv_rows(text, manifest)
 
 
 def _json_rows(text: str) -> Iterator[Row]:
@@ -67,7 +69,8 @@ def _csv_rows(text: str, manifest: Path) -> Iterator[Row]:
     line = above + 1
     while line < len(lines):
         # A reader per row, so that after an unclosed quote we can go on with the next line.
-        reader = csv.reader((lines[at] for at in range(line, len(lines))), delimiter=separator, **_DIALECT)
+        rest = (lines[at] for at in range(line, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             cells = next(reader)
         except csv.Error as error:
@@ -80,9 +83,6 @@ def _csv_rows(text: str, manifest: Path) -> Iterator[Row]:
         elif any(cell.strip() for cell in cells) and cells != header:
             yield line + 1, _filled({column: cells[at] for column, at in columns.items() if at < len(cells)})
         line += reader.line_num
-
-
-_DIALECT: dict[str, Any] = {"skipinitialspace": True, "strict": True}
 
 
 def _find_header(lines: list[str], manifest: Path) -> tuple[int, str, list[str]]:

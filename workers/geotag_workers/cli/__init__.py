@@ -1,5 +1,6 @@
 """The `geotag` command. Heavy libraries are imported inside the commands, so that --help is quick."""
 
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ app.add_typer(topics.app)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the terminal's encoding
     try:
         app(prog_name="geotag")
     except GeotagError as error:

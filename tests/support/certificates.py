@@ -1,0 +1,12 @@
+"""A certificate authority of a test's own."""
+
+import trustme
+
+
+def write_certificates(folder):
+    """The files of the authority, and of a certificate and key for 127.0.0.1."""
+    authority, paths = trustme.CA(), [folder / name for name in ("ca.pem", "cert.pem", "key.pem")]
+    issued = authority.issue_cert("127.0.0.1")
+    for blob, path in zip((authority.cert_pem, issued.cert_chain_pems[0], issued.private_key_pem), paths, strict=True):
+        blob.write_to_path(path)
+    return paths

@@ -1,0 +1,130 @@
+import os
+import threading
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from geotag import s3 as s3_client
+from geotag.errors import InputError
+from geotag_workers.fetching import Fetcher
+from geotag_workers.settings import Settings
+
+
+def fetch(uri, *roots, **settings):
+    """The content, or the error's code."""
+    try:
+        with Fetcher(Settings.load(photo_roots=list(map(str, roots)), **settings)).fetch(uri) as data:
+            return data
+    except InputError as error:
+        assert "hush" not in error.message
+        return error.code
+
+
+@pytest.fixture
+def root(tmp_path):
+    for name in ("root/a b.jpg", "root-2/secret", "secret"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    (tmp_path / "root/inside").symlink_to("a b.jpg")
+    (tmp_path / "root/outside").symlink_to("../secret")
+    (tmp_path / "root/up").symlink_to("..")
+    os.mkfifo(tmp_path / "root/pipe")
+    return tmp_path / "root"
+
+
+@pytest.fixture
+def site():
+    asked = Counter()
+    redirects = {"/photos/moved": "/photos/a.jpg", "/photos/out": "/private", "/photos/loop": "/photos/loop"}
+    statuses = {"/photos/none": 404, "/photos/denied": 403, "/photos/down": 503}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = self.path.partition("?")[0]
+            asked[path] += 1
+            flaky = path == "/photos/flaky" and asked[path] < 3
+            self.send_response(302 if path in redirects else 503 if flaky else statuses.get(path, 200))
+            self.send_header("location", redirects.get(path, ""))
+            self.send_header("content-length", {"/photos/huge": 2**40, "/photos/cut": 50}.get(path, 5))
+            self.end_headers()
+            self.wfile.write(b"photo")
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", asked
+        server.shutdown()
+
+
+def test_nothing_is_read_by_default(root, site):
+    url, asked = site
+    assert (
+        fetch((root / "a b.jpg").as_uri()) == fetch(f"{url}/photos/a.jpg") == fetch("s3://photos/a") == "forbidden_uri"
+    )
+    assert not asked
+
+
+@pytest.mark.parametrize(
+    ("tail", "outcome"),
+    [
+        ("/a%20b.jpg", b"root/a b.jpg"),
+        ("/inside", b"root/a b.jpg"),
+        ("/none", "not_found"),
+        ("/pipe", "unreadable"),
+        ("", "unreadable"),
+        *[
+            (tail, "forbidden_uri")
+            for tail in ("/../secret", "/%2e%2e/secret", "/outside", "/up/secret", "-2/secret", "/a%00")
+        ],
+    ],
+)
+def test_files_cannot_leave_their_root(root, tail, outcome):
+    assert fetch(root.as_uri() + tail, root) == outcome
+
+
+@pytest.mark.parametrize(
+    ("path", "outcome"),
+    [
+        *[(f"/photos/{name}", b"photo") for name in ("a.jpg", "moved", "flaky")],
+        ("/photos/none", "not_found"),
+        ("/photos/denied", "unreadable"),
+        ("/photos/huge", "too_many_bytes"),
+        *[(f"/photos/{name}", "fetch_failed") for name in ("down", "cut", "loop")],
+        *[
+            (f"/photos{tail}", "forbidden_uri")
+            for tail in ("/out", "-2/a", "/../private", "/%252e%252e/private", "/..;/private")
+        ],
+    ],
+)
+def test_http_stays_below_its_root_and_tells_passing_errors_from_final_ones(site, path, outcome):
+    url, asked = site
+    assert fetch(f"{url}{path}?signature=hush", f"{url}/photos", fetch_deadline_s=1.5) == outcome
+    assert "/private" not in asked
+    assert asked["/photos/none"] <= 1
+
+
+def test_a_user_name_cannot_pose_as_the_host(site):
+    url, asked = site
+    assert fetch(f"{url.replace('//', '//user:hush@')}/photos/a.jpg", url) == "forbidden_uri"
+    assert not asked
+
+
+def test_objects_in_s3(s3):
+    s3_client.connect("s3://photos").put("in/a b+é%.jpg", b"photo")
+    assert fetch("s3://photos/in/a%20b%2B%C3%A9%25.jpg", "s3://photos/in") == b"photo"
+    assert fetch("s3://photos/in/none.jpg", "s3://photos/in") == "not_found"
+    assert fetch("s3://photos/other/a.jpg", "s3://photos/in") == "forbidden_uri"
+
+
+def test_fetching_ahead_stops_at_the_byte_bound(root):
+    fetcher, uri = Fetcher(Settings.load(photo_roots=str(root), in_flight_bytes=20)), (root / "inside").as_uri()
+    second = threading.Thread(target=lambda: fetcher.fetch(uri).__enter__())
+    with fetcher.fetch(uri):
+        second.start()
+        second.join(0.3)
+        assert second.is_alive()
+    second.join(30)
+    assert not second.is_alive()
