@@ -3,5 +3,7 @@
 import sys
 from importlib import import_module
 
-for name in sys.argv[1:] or ["accuracy", "speed"]:
+ALL = ["accuracy", "speed", "stream", "live", "scale", "training", "chaos", "memory"]
+
+for name in (sys.argv[1:] or ALL) if __name__ == "__main__" else []:
     import_module(f"tests.benchmarks.{name}").main()

@@ -14,9 +14,7 @@ from transformers import Dinov2Model
 
 from geotag import Geotagger
 from geotag.features.model import DEFAULT_MODEL, Backbone
-from geotag.photos.sources import list_source
-from tests.benchmarks.common import built_index, report
-from tests.support.shared_data import PHOTOS
+from tests.benchmarks.common import built_index, query_paths, report
 
 TURN = 25
 
@@ -41,7 +39,7 @@ def main():
     faiss.omp_set_num_threads(1)
     geotagger = Geotagger.open(built_index("landmarks"), device="cpu")
     systems = {"baseline": Baseline(geotagger.index.snapshot.manifest.photos), "geotag": geotagger}
-    paths = [entry.path for entry in list_source(PHOTOS / "landmarks" / "queries.csv", labeled=False)][::3]
+    paths = query_paths()[::3]
     seconds = dict.fromkeys(systems, 0.0)
     for system in systems.values():
         for path in paths[:5]:

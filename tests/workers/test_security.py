@@ -40,4 +40,7 @@ def test_workers_and_commands_log_in_over_tls(tmp_path, scenes_index):
         assert "Authentication" in wrong
         assert "guess" not in wrong
         # With no authority named, SASL still insists on TLS, and on a certificate that the system trusts.
-        assert "SASL_SSL" in geotag("topics", "create", env=env | {"GEOTAG_KAFKA_CA_FILE": ""}, exits=2).stderr
+        assert (
+            "certificate verify failed"
+            in geotag("topics", "create", env=env | {"GEOTAG_KAFKA_CA_FILE": ""}, exits=2).stderr
+        )

@@ -1,6 +1,7 @@
 """Reaching Kafka. Workers and commands share one way of securing the connection."""
 
 import logging
+import re
 import ssl
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -68,10 +69,22 @@ def reader(settings: Settings) -> AbstractContextManager[Any]:
     )
 
 
+class _Refusals(logging.Handler):
+    """The client reports a wrong password or certificate as a timeout, and names the cause only in its log."""
+
+    last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if cause := re.search(
+            r"SaslAuthenticationFailed|UnsupportedSaslMechanism|certificate verify failed[^(]*", record.getMessage()
+        ):
+            self.last = cause[0].strip()
+
+
 @contextmanager
 def _client(kind: Any, settings: Settings, **options: Any) -> Iterator[Any]:
-    # It logs every failed attempt. We report the outcome.
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    refusals, log = _Refusals(), logging.getLogger("kafka")
+    log.handlers, log.propagate = [refusals], False
     context, login = tls_context(settings), sasl_login(settings)
     protocol = ("SASL_" if login else "") + ("SSL" if context else "PLAINTEXT")
     if login:
@@ -83,6 +96,8 @@ def _client(kind: Any, settings: Settings, **options: Any) -> Iterator[Any]:
             yield client
     except KafkaError as error:
         where = f"Kafka at {','.join(settings.brokers)} ({protocol})"
+        if refusals.last:
+            raise SetupError("broker_refused", f"{where}: {refusals.last}") from None
         if error.retriable or isinstance(error, KafkaTimeoutError):
             raise UnavailableError("broker_unavailable", f"{where} does not answer: {error}") from None
         raise SetupError("broker_refused", f"{where}: {error}") from None
