@@ -14,18 +14,19 @@ from geotag.errors import SetupError, UnavailableError
 
 # With none of these, the client would go and ask the instance metadata service, which nobody told it to.
 _CREDENTIAL_SOURCES = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_METADATA_ENDPOINT",
-    "AWS_SKIP_SIGNATURE",
+    ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+    ("AWS_METADATA_ENDPOINT",),
 )
 
 
 def connect(url: str) -> S3Store:
-    if not any(os.environ.get(name) for name in _CREDENTIAL_SOURCES):
-        raise SetupError("bad_setting", f"{url} needs credentials: set one of {', '.join(_CREDENTIAL_SOURCES)}")
+    is_public = os.environ.get("AWS_SKIP_SIGNATURE") == "true"
+    if not (is_public or any(all(map(os.environ.get, names)) for names in _CREDENTIAL_SOURCES)):
+        choices = ", or ".join(" and ".join(names) for names in _CREDENTIAL_SOURCES)
+        raise SetupError("bad_setting", f"{url} needs credentials: set {choices}")
     endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
     try:
         return S3Store.from_url(
