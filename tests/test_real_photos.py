@@ -1,6 +1,7 @@
 """The figures that the product must reach, with default settings, on the real photos."""
 
 import csv
+import json
 import resource
 
 import pytest
@@ -66,7 +67,11 @@ def test_four_shards_in_process_give_the_same_answers(landmarks_index, answers, 
 def test_campus(tmp_path):
     index = tmp_path / "index"
     geotag("index", "build", CAMPUS / "index.csv", "--index", index)
-    figures = score("campus", geotag_json("locate", CAMPUS / "queries.csv", "--index", index))
+    (evaluated,) = geotag_json(
+        "evaluate", CAMPUS / "queries.csv", "--index", index, "--output", run := tmp_path / "run.jsonl"
+    )
+    figures = score("campus", map(json.loads, run.read_text().splitlines()))
+    assert {name: evaluated.get(name, 0) for name in figures} == figures
     assert figures["hit_rate"] >= 68
     assert figures["published_share"] >= 70
     assert figures["inside_own_radius"] >= 85

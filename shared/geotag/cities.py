@@ -26,6 +26,12 @@ def place_of(position: Position) -> Place:
     return Place(city=city["name"].decode(), country=city["country"].decode(), distance_km=round(distances_km[best], 1))
 
 
+def city_positions() -> Array:
+    """(cities, 2): latitude and longitude. As dots, they make a map that needs no network."""
+    cities, _ = _cities()
+    return np.stack([cities["lat"], cities["lon"]], axis=1)
+
+
 @cache
 def _cities() -> tuple[Array, Array]:
     # The package's JSON takes half a second to parse, so the few fields that we use are kept as an array.

@@ -2,7 +2,11 @@
 
 import os
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from geotag.errors import SetupError
 
 
 def cache_folder() -> Path:
@@ -29,3 +33,22 @@ def write_atomically(path: Path, data: bytes, *, replace: bool = True) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+@contextmanager
+def writing(path: Path | None) -> Iterator[Callable[[bytes], object]]:
+    """A user's output, which replaces the old file only when it is complete. With no path, it is thrown away."""
+    if path is None:
+        yield lambda _: None
+        return
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        file = draft.open("wb")
+    except OSError as error:
+        raise SetupError("bad_setting", f"{path} cannot be written: {error.strerror}") from None
+    try:
+        with file:
+            yield file.write
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

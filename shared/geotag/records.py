@@ -1,9 +1,10 @@
 """What the stages hand each other."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from geotag.arrays import Array
 from geotag.errors import SetupError
@@ -18,9 +19,12 @@ class FeatureModel(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
-    sha256: str
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+    """Of the backbone's weights, or of the visual vocabulary."""
     dimension: int
     patches: int
+    """The most elements that a photo has."""
+    kind: Literal["dinov2", "rootsift"] = "dinov2"
 
     @property
     def identity(self) -> str:
@@ -47,12 +51,37 @@ class Elements:
         rows, columns = np.divmod(np.arange(len(self.codes), dtype=np.float32), self.columns)
         return np.stack([columns, rows], axis=1)
 
+    @property
+    def size(self) -> tuple[float, float]:
+        return self.columns, len(self.codes) // self.columns
+
+
+@dataclass(frozen=True, slots=True)
+class Keypoints:
+    """SIFT elements. The first assignments are each keypoint's nearest word; a query has further ones after them."""
+
+    frames: Array
+    """(keypoints, 3): x, y and scale, in pixels."""
+    words: Array
+    codes: Array
+    """(assignments, 2) uint64: the Hamming embedding within the word."""
+    owners: Array
+    """(assignments,): the keypoint."""
+    size: tuple[float, float] = (0, 0)
+
+    @property
+    def points(self) -> Array:
+        return np.ascontiguousarray(self.frames[:, :2])
+
+
+AnyElements = Elements | Keypoints
+
 
 @dataclass(frozen=True, slots=True)
 class Features:
     descriptor: Array
-    """(dimension,) float32 of length 1."""
-    elements: Elements
+    """(dimension,) float32 of length 1. RootSIFT features have none, and their dimension is 0."""
+    elements: AnyElements
 
 
 class Details(BaseModel):

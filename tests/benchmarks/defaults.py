@@ -18,8 +18,9 @@ from geotag.locating.calibration import DEFAULT
 from geotag.locating.choice import Example, fit, probabilities
 from geotag.locating.corpus import Corpus
 from geotag.locating.landmarks import USABLE_M, Landmarks
-from geotag.locating.places import PLACE_M, find_places
-from geotag.locating.shortlist import Searcher, Shortlist
+from geotag.locating.places import find_places
+from geotag.locating.retrieval import PLACE_M, Searcher
+from geotag.locating.shortlist import Shortlist
 from geotag.locating.transforms import Transforms
 from geotag.mmlc.meanshift import mean_shift
 
@@ -60,7 +61,9 @@ def trials(corpus):
 
 def main(index):
     store = Store(index)
-    places, present, examples = zip(*trials(Corpus(ShardLoader(store).load(store.require_latest()))), strict=True)
+    places, present, examples = zip(
+        *trials(Corpus(ShardLoader(store).load(store.require_latest()), store)), strict=True
+    )
     present, folds = np.array(present), np.array(places) % FOLDS
     examples, weights = np.array(examples), np.array([example.weight for example in examples])
     for method, names in DEFAULT.places.items():

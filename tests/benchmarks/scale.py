@@ -14,7 +14,8 @@ from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.locating.estimate import estimate
 from geotag.locating.references import make_reference
-from geotag.locating.shortlist import LENGTH, Searcher, Shortlist
+from geotag.locating.retrieval import LENGTH, Searcher
+from geotag.locating.shortlist import Shortlist
 from geotag.locating.trained import Trained
 from geotag.parallel import use_serial_algebra
 from geotag.photos.labels import Labels
@@ -25,9 +26,7 @@ from tests.support.commands import geotag
 
 def answer_ms(shard, trained, features):
     searcher = Searcher(shard, shard.version, trained.landmarks, trained.transforms)
-    return 1000 * seconds(
-        lambda: estimate(Shortlist(features, searcher), trained.landmarks, trained.calibration, "fused")
-    )
+    return 1000 * seconds(lambda: estimate(Shortlist(features, searcher), trained.calibration, "fused"))
 
 
 def load(store):

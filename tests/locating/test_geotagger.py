@@ -1,6 +1,7 @@
 import csv
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from geotag import GeotagError, Geotagger
@@ -58,7 +59,7 @@ def test_indexed_scenes_are_located_and_named_and_the_others_are_not(geotagger, 
 
 def test_dvems_score_changes_the_confidence(geotagger, monkeypatch):
     with_dvem = geotagger.locate(view(2))
-    monkeypatch.setattr(places.Shortlist, "dvem", lambda _, locations: [0.0] * len(locations))
+    monkeypatch.setattr(places.Shortlist, "dvem", lambda _, locations: np.zeros(len(locations)))
     assert geotagger.locate(view(2)).confidence < with_dvem.confidence
 
 

@@ -78,7 +78,7 @@ def test_a_rebuild_serves_the_old_version_meanwhile_and_takes_in_what_changes(ow
             compaction.merge_small(writer)
         return items
 
-    manifest = rebuild_index(writer, Extractor(patches=144), 2, 3, meanwhile)
+    manifest = rebuild_index(writer, Extractor(patches=144), 2, training.TrainingOptions(), meanwhile)
     assert (manifest.model.patches, manifest.photos) == (144, 56)
     assert "late" in visible(writer.store)
     assert len(writer.store.blobs.list("segments")) == 3 * len(manifest.segments)
@@ -111,7 +111,7 @@ def test_a_training_that_does_worse_on_held_out_references_is_not_published(tmp_
     first = training.train_index(writer).manifest.training
     add_places(writer, range(10, 14))
     with monkeypatch.context() as broken:
-        broken.setattr(training, "fit_places", lambda _: DEFAULT.places | {"fused": {"bias": 5.0, "similarity": 0.0}})
+        broken.setattr(training, "fit_places", lambda *_: DEFAULT.places | {"fused": {"bias": 5.0, "similarity": 0.0}})
         outcome = training.train_index(writer)
     assert (outcome.published, outcome.manifest.training) == (False, first)
     assert training.train_index(writer).published

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from geotag.mmlc.classifier import ClassifierTraining
 from geotag.mmlc.solver import Solver, Tradeoffs
+from geotag.mmlc.text import clean
 
 D, N, V, C = 6, 20, 5, 3
 
@@ -82,7 +83,9 @@ def test_the_classifier_learns_with_and_without_tags_and_tags_count():
     landmarks, centres = np.arange(120) % 4, random.normal(size=(4, 16))
     descriptors = (centres[landmarks] + random.normal(size=(120, 16)) * 0.5).astype(np.float32)
     trained = [
-        ClassifierTraining(descriptors, tags, landmarks, Tradeoffs(), 3).classifier(np.ones(120, bool))
+        ClassifierTraining(descriptors, clean(tags, landmarks).indicators, landmarks, Tradeoffs()).classifier(
+            np.ones(120, bool)
+        )
         for tags in ([[]] * 120, [[f"tower{'abcd'[landmark]}"] for landmark in landmarks])
     ]
     for classifier in trained:

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from geotag_workers.demo.scenes import Scene
 from tests.support.commands import geotag, geotag_json
@@ -79,3 +80,34 @@ def test_the_demo_says_that_its_own_scenes_are_synthetic():
     output = geotag("demo").stdout
     assert "14 located, 4 unlocated, 0 failed" in output
     assert "synthetic" in output
+
+
+def test_explain_draws_a_picture_that_an_id_cannot_put_elsewhere(scenes_index, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(view())
+    (tmp_path / "ask.csv").write_text("id,path\n../../up,a.jpg\n")
+    geotag("locate", "ask.csv", "--index", scenes_index, "--explain", cwd=tmp_path)
+    (picture,) = (tmp_path / "explained").iterdir()
+    assert Image.open(picture).width > 1000
+
+
+def test_similar_lists_the_landmarks_photos_first_under_each_text_feature(own_index, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(view(5))
+    geotag("index", "train", "--index", own_index, "--mmlc-text", "codes", "--no-mmlc-refinement")
+    found = geotag_json("similar", tmp_path / "a.jpg", "--index", own_index, "--count", 9)
+    assert [row["landmark"] == Scene(5).name for row in found] == [True] * 8 + [False]
+
+
+def test_landmarks_from_metadata_alone_as_geojson_across_the_antimeridian(tmp_path):
+    rows = [f"-16.8;{'179,9999' if number % 2 else '-179,9999'};Date Line;u{number}" for number in range(6)]
+    (tmp_path / "tags.csv").write_text("\n".join(["Latitude;Longitude;Tags;User", *rows, "north;1;;"]))
+    done = geotag("landmarks", tmp_path / "tags.csv", "--geojson", exits=1)
+    (feature,) = json.loads(done.stdout)["features"]
+    assert [abs(degrees) for degrees in feature["geometry"]["coordinates"]] == pytest.approx([180, 16.8], abs=1e-3)
+    assert feature["properties"].items() >= {"label": "Date Line", "photos": 6, "users": 6}.items()
+    assert "line 8" in done.stderr
+    assert (
+        json.loads(geotag("landmarks", tmp_path / "tags.csv", "--geojson", "--landmark-users", 7, exits=1).stdout)[
+            "features"
+        ]
+        == []
+    )

@@ -14,6 +14,7 @@ from geotag.index import compaction
 from geotag.index.manifest import Manifest
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
+from geotag.locating.extractors import extractor_of
 from geotag.locating.references import features_of_rendition, make_reference
 from geotag.records import FeatureModel, Reference
 from geotag_workers import metrics
@@ -77,7 +78,7 @@ class Indexer:
         self, settings: Settings, writer: IndexWriter, model: FeatureModel, published: threading.Event
     ) -> None:
         self._settings, self._writer, self._published = settings, writer, published
-        self._extractor = Extractor.matching(model, settings.model, settings.device)
+        self._extractor = extractor_of(writer.store, model, settings.model, settings.device)
         self._workshop, self._decoder = Workshop(settings), IsolatedDecoder(settings.decode_deadline_s)
         self._batch: _Batch | None = None
         self._publishing: asyncio.Task[None] | None = None
@@ -149,7 +150,7 @@ class Indexer:
                 if error.code != "model_mismatch":
                     raise
                 rebuilt = self._writer.store.require_latest().model
-                self._extractor = Extractor.matching(rebuilt, self._settings.model, self._settings.device)
+                self._extractor = extractor_of(self._writer.store, rebuilt, self._settings.model, self._settings.device)
         for change in changes:
             metrics.INDEX_CHANGES.labels("put" if change.reference else "remove").inc()
         logger.info("version %d: %d changes, %d photos", manifest.version, len(changes), manifest.photos)

@@ -1,9 +1,15 @@
-"""A Geotagger as the settings describe it."""
+"""The library's objects, as the settings describe them."""
+
+from typing import TYPE_CHECKING
 
 from geotag.index.store import Store
 from geotag.locating.following import Connect, Follower, LocalShards
 from geotag.locating.geotagger import Geotagger
+from geotag.locating.retrieval import Tuning
 from geotag_workers.settings import Settings
+
+if TYPE_CHECKING:
+    from geotag.locating.training import TrainingOptions
 
 
 def make_geotagger(settings: Settings) -> Geotagger:
@@ -15,4 +21,15 @@ def make_geotagger(settings: Settings) -> Geotagger:
 
         connect = RemoteShards(settings)
     index = Follower(store, connect, settings.model, settings.device, settings.index_version)
-    return Geotagger(index, settings.threshold, settings.method, settings.allow_degraded)
+    given = {name: getattr(settings, f"dvem_{name}") for name in ("a", "b", "delta", "theta")}
+    dvem = {name: value for name, value in given.items() if value is not None}
+    tuning = Tuning(dvem, settings.dvem_d, settings.shortlist, settings.locations_by_landmark)
+    return Geotagger(index, settings.threshold, settings.method, settings.allow_degraded, tuning=tuning)
+
+
+def training_options(settings: Settings) -> "TrainingOptions":
+    from geotag.locating.training import TrainingOptions
+
+    return TrainingOptions(
+        settings.landmark_users, settings.mmlc_text, settings.word_model, settings.mmlc_refinement, settings.mmlc_grid
+    )

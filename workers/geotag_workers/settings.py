@@ -30,6 +30,28 @@ class Settings(BaseSettings):
     index_version: PositiveInt | None = Field(None, description="Answer from this kept version, not the latest.")
     landmark_users: PositiveInt = Field(3, description="The users that a discovered landmark needs.")
 
+    dvem_a: int | None = Field(
+        None, ge=0, le=200, description="DVEM's regions of distinctiveness. Default: 0, each element."
+    )
+    dvem_b: int | None = Field(
+        None, ge=0, le=200, description="DVEM's regions of matching. Default: 12; 30 as published."
+    )
+    dvem_delta: PositiveFloat | None = Field(None, description="DVEM's smoothing of match scores. Default: 5.")
+    dvem_theta: PositiveInt | None = Field(
+        None, description="Elements found at this many locations count nothing. Default: 6."
+    )
+    dvem_d: PositiveFloat = Field(1000, description="The reach of a candidate location, in metres.")
+    shortlist: int = Field(100, ge=1, le=1000, description="The references retrieved for a photo.")
+    locations_by_landmark: bool = Field(False, description="Let given landmark names define the candidate locations.")
+    mmlc_text: Literal["indicators", "codes", "none"] = Field(
+        "indicators", description="MMLC's text features: indicators, codes or none."
+    )
+    word_model: str = Field(
+        "Xenova/all-MiniLM-L6-v2", description="The word vectors for codes: a hub name or a folder."
+    )
+    mmlc_refinement: bool = Field(True, description="Learn MMLC's low-rank refinement.")
+    mmlc_grid: bool = Field(False, description="Choose MMLC's trade-offs by a grid search, which takes 35 trainings.")
+
     brokers: CommaList = Field(["127.0.0.1:9092"], description="Kafka's host:port addresses, split by commas.")
     uploaded_topic: str = Field("photos.uploaded", description="Where uploads arrive.")
     located_topic: str = Field("photos.located", description="Where results go.")

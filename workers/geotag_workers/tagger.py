@@ -30,11 +30,7 @@ METRICS_PORT = 9464
 
 
 def run_tagger(settings: Settings) -> None:
-    geotagger = replace(
-        make_geotagger(settings),
-        decoder=IsolatedDecoder(settings.decode_deadline_s),
-        on_stage=lambda stage, seconds: metrics.STAGE_SECONDS.labels(stage).observe(seconds),
-    )
+    geotagger = replace(make_geotagger(settings), decoder=IsolatedDecoder(settings.decode_deadline_s))
     redis = RedisLink(settings)
     tagger = Tagger(settings, geotagger, redis)
     metrics.serve_metrics(settings, METRICS_PORT)
@@ -95,11 +91,14 @@ class Tagger:
         # Later removals change what a pinned version answers, so its results are not cached.
         if snapshot and self._redis.is_configured and not settings.index_version:
             index = snapshot.manifest.uid, snapshot.manifest.version
-            request = *index, upload.near, settings.threshold, settings.method, self._release
+            request = *index, upload.near, settings.threshold, settings.method, self._geotagger.tuning, self._release
             key = hashlib.sha256(hashlib.sha256(data).digest() + repr(request).encode()).hexdigest()
         if key and (cached := self._redis.cached(key)):
             return cached.model_copy(update={"id": upload.id})
-        result = patiently(lambda: self._geotagger.locate(data, id=upload.id, near=upload.near))
+        examination = patiently(lambda: self._geotagger.examine(data, id=upload.id, near=upload.near))
+        result = examination.result
+        for stage, seconds in examination.seconds.items():
+            metrics.STAGE_SECONDS.labels(stage).observe(seconds)
         if key and snapshot is self._geotagger.index.snapshot and not (result.degraded or result.error):
             self._redis.cache(key, result)
         return result

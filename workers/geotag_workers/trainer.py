@@ -11,6 +11,7 @@ from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.locating.training import train_index
 from geotag_workers import metrics
+from geotag_workers.opening import training_options
 from geotag_workers.redis_link import RedisLink
 from geotag_workers.settings import Settings
 from geotag_workers.waiting import patiently
@@ -50,7 +51,9 @@ def is_due(manifest: Manifest, waited_s: float, settings: Settings) -> bool:
 def _train(writer: IndexWriter, settings: Settings) -> None:
     started = time.monotonic()
     try:
-        outcome = "published" if patiently(lambda: train_index(writer, settings.landmark_users)).published else "worse"
+        outcome = (
+            "published" if patiently(lambda: train_index(writer, training_options(settings))).published else "worse"
+        )
     except SetupError as error:
         if error.code != "model_mismatch":
             raise

@@ -1,4 +1,4 @@
-"""Pairwise geometric matching (Li, Larson and Hanjalic, 2015), for elements with no scale or angle of their own."""
+"""Pairwise geometric matching (Li, Larson and Hanjalic, 2015): a match scores how many others agree with it."""
 
 import math
 
@@ -6,34 +6,50 @@ import numpy as np
 
 from geotag.arrays import Array, compiled
 
-# One 30° bin, centred on no rotation: both photos are upright.
+# One 30° bin, centred on no rotation: photos and elements are upright, so every match votes for it.
 _TANGENT = math.tan(math.radians(15))
-# In log10. Narrower than the 0.2 used with SIFT, since patches lie so densely that wide bins agree by chance.
-_SCALE_BIN = 0.05
+# In log10. Patches lie so densely that they would agree by chance in bins as wide as SIFT's.
+_PATCH_SCALE_BIN, _SIFT_SCALE_BIN = 0.05, 0.2
 _BINS_EACH_WAY = 12
 _FEWEST_MATCHES = 3
 
 
-@compiled
 def agreement(query: Array, reference: Array) -> Array:
-    """IniScore of each match between (m, 2) points: how many others agree with it on the winning scale."""
+    """IniScore of each match between (m, 2) patches. Having no scale of their own, their pairs vote for it."""
+    votes = _pair_votes(query, reference, _PATCH_SCALE_BIN)
+    scores: Array = votes[votes.sum(axis=1).argmax()]
+    return scores
+
+
+def keypoint_agreement(query: Array, reference: Array) -> Array:
+    """IniScore of each match between (m, 3) frames. The voters of the fullest scale bin are checked pair by pair."""
+    scores, most = np.zeros(len(query), np.int64), _BINS_EACH_WAY // 2
+    lower = (
+        np.floor(np.log10(reference[:, 2] / query[:, 2]) / _SIFT_SCALE_BIN).astype(np.int64).clip(-most, most - 1)
+        + most
+    )
+    cell = np.bincount(np.concatenate([lower, lower + 1]), minlength=1).argmax()
+    voters = (lower == cell) | (lower + 1 == cell)
+    # A pair counts in the two half-width bins nearest to it, so one of those holds just the pairs inside the cell.
+    scores[voters] = _pair_votes(query[voters], reference[voters], _SIFT_SCALE_BIN / 2)[2 * cell]
+    return scores
+
+
+@compiled
+def _pair_votes(query: Array, reference: Array, scale_bin: float) -> Array:
+    """votes[b, i]: the unrotated pairs with match i whose change of scale has b as one of its two nearest bins."""
     count = len(query)
-    scores = np.zeros(count, np.int64)
-    if count < _FEWEST_MATCHES:
-        return scores
-    # votes[b, i]: the pairs with match i that voted for bin b. A pair votes for its two nearest bins.
-    votes = np.zeros((2 * _BINS_EACH_WAY + 2, count), np.int64)
-    for i in range(count):
+    votes = np.zeros((2 * _BINS_EACH_WAY + 1, count), np.int64)
+    for i in range(count if count >= _FEWEST_MATCHES else 0):
         for j in range(i):
             qx, qy = query[i, 0] - query[j, 0], query[i, 1] - query[j, 1]
             rx, ry = reference[i, 0] - reference[j, 0], reference[i, 1] - reference[j, 1]
             if abs(qx * ry - qy * rx) >= _TANGENT * (qx * rx + qy * ry):  # also true of zero-length vectors
                 continue
-            position = math.log10((rx * rx + ry * ry) / (qx * qx + qy * qy)) / (2 * _SCALE_BIN)
+            position = math.log10((rx * rx + ry * ry) / (qx * qx + qy * qy)) / (2 * scale_bin)
             if abs(position) < _BINS_EACH_WAY:
                 lower = math.floor(position) + _BINS_EACH_WAY
                 for cell in range(lower, lower + 2):
                     votes[cell, i] += 1
                     votes[cell, j] += 1
-    scores[:] = votes[votes.sum(axis=1).argmax()]
-    return scores
+    return votes

@@ -1,17 +1,9 @@
 """One-to-one correspondences between two photos' binary elements."""
 
-from typing import Any
-
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from geotag.arrays import Array, compiled
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _popcount(_context: Any, _word: Any) -> Any:
-    return types.int64(types.uint64), lambda _target, builder, _signature, arguments: builder.ctpop(arguments[0])
+from geotag.bits import MOST_WORD_DISTANCE, popcount
 
 
 @compiled
@@ -24,10 +16,53 @@ def mutual_nearest(query: Array, reference: Array) -> tuple[Array, Array, Array]
     for i in range(len(query)):
         query_low, query_high, best = query[i, 0], query[i, 1], 1 << 40
         for j in range(len(reference)):
-            distance = (_popcount(query_low ^ low[j]) + _popcount(query_high ^ high[j])) << 20
+            distance = (popcount(query_low ^ low[j]) + popcount(query_high ^ high[j])) << 20
             best = min(best, distance | j)
             nearest_query[j] = min(nearest_query[j], distance | i)
         nearest_reference[i] = best
     partners = nearest_reference & 0xFFFFF
     mutual = np.flatnonzero(nearest_query[partners] & 0xFFFFF == np.arange(len(query)))
     return mutual, partners[mutual], nearest_reference[mutual] >> 20
+
+
+@compiled
+def same_word_pairs(words: Array, codes: Array, their_words: Array, their_codes: Array) -> Array:
+    """(pairs, 3): our assignment, their keypoint and the distance, where the word is one and the codes are near.
+
+    `words` must be sorted.
+    """
+    pairs = [(0, 0, 0)][:0]
+    for theirs in range(len(their_words)):
+        ours = np.searchsorted(words, their_words[theirs])
+        while ours < len(words) and words[ours] == their_words[theirs]:
+            distance = popcount(codes[ours, 0] ^ their_codes[theirs, 0]) + popcount(
+                codes[ours, 1] ^ their_codes[theirs, 1]
+            )
+            if distance <= MOST_WORD_DISTANCE:
+                pairs.append((int(ours), theirs, distance))
+            ours += 1
+    table = np.empty((len(pairs), 3), np.int64)
+    for row, pair in enumerate(pairs):
+        table[row] = pair
+    return table
+
+
+@compiled
+def one_to_one(ours: Array, theirs: Array, distances: Array) -> Array:
+    """Which pairs to keep: again and again, the element with the fewest candidates left takes its closest."""
+    is_open, kept = np.ones(len(ours), np.bool_), np.zeros(len(ours), np.bool_)
+    our_options, their_options = np.bincount(ours), np.bincount(theirs)
+    while True:
+        best, least = -1, 1 << 40
+        for pair in range(len(ours)):
+            rank = min(our_options[ours[pair]], their_options[theirs[pair]]) << 8 | distances[pair]
+            if is_open[pair] and rank < least:
+                best, least = pair, rank
+        if best < 0:
+            return np.flatnonzero(kept)
+        kept[best] = True
+        for pair in range(len(ours)):
+            if is_open[pair] and (ours[pair] == ours[best] or theirs[pair] == theirs[best]):
+                is_open[pair] = False
+                our_options[ours[pair]] -= 1
+                their_options[theirs[pair]] -= 1

@@ -22,6 +22,9 @@ class Parameters:
     """As printed, Eq. 3 scores a lone location 0. Smoothed, it is log(1 + |G|/n) / log(1 + |G|)."""
 
 
+PAPER = Parameters(b=30, least_score=1, smoothed=False)
+
+
 def element_clouds(scores: Array, locations: Array, count: int, parameters: Parameters) -> Array:
     """Eq. 1 and 2, keeping of each cloud what Eq. 4 uses: an element's strongest weight at each location.
 

@@ -35,13 +35,6 @@ class Extractor:
         self._runtime = _runtime(backbone, device)
         self._directions = random_directions(width, ELEMENT_BITS)
 
-    @classmethod
-    def matching(cls, wanted: FeatureModel, source: str | None = None, device: Device = "auto") -> "Extractor":
-        """The extractor that made an index. `source` says where else its weights are to be had."""
-        extractor = cls(source or wanted.name, wanted.patches, device)
-        wanted.require(extractor.model)
-        return extractor
-
     def extract(self, pixels: Image.Image) -> Features:
         picture = prepare(pixels, self.model.patches)
         token, values = self._runtime.run(picture)

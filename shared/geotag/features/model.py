@@ -23,11 +23,8 @@ class Backbone:
 
     @classmethod
     def find(cls, name: str) -> "Backbone":
-        """`name` is a folder or a model on the Hugging Face hub, which is contacted only when it is not cached."""
-        is_folder = Path(name).is_dir()
-        backbone = cls(str(Path(name).resolve()), Path(name)) if is_folder else cls(name, _download(name))
-        if missing := [file for file in _FILES if not (backbone.folder / file).is_file()]:
-            raise SetupError("bad_model", f"the model {name} lacks {' and '.join(missing)}")
+        folder = model_folder(name, _FILES)
+        backbone = cls(str(folder.resolve()) if Path(name).is_dir() else name, folder)
         if backbone.config.get("model_type") != "dinov2" or backbone.config.get("use_swiglu_ffn"):
             raise SetupError("bad_model", f"the model {name} is not DINOv2 small, base or large")
         return backbone
@@ -56,14 +53,22 @@ class Backbone:
             return {name: file.get_tensor(name).astype("float32") for name in names or file.keys()}
 
 
-def _download(name: str) -> Path:
+def model_folder(name: str, files: tuple[str, ...]) -> Path:
+    """`name` is a folder or a model on the Hugging Face hub, which is contacted only when it is not cached."""
+    folder = Path(name) if Path(name).is_dir() else _download(name, files)
+    if missing := [file for file in files if not (folder / file).is_file()]:
+        raise SetupError("bad_model", f"the model {name} lacks {' and '.join(missing)}")
+    return folder
+
+
+def _download(name: str, files: tuple[str, ...]) -> Path:
     import huggingface_hub
 
     try:
-        cached = [huggingface_hub.try_to_load_from_cache(name, file) for file in _FILES]
+        cached = [huggingface_hub.try_to_load_from_cache(name, file) for file in files]
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parent
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(_FILES)))
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(files)))
     except Exception as error:  # the hub's client lets its HTTP library's errors through
         reason = f"the model {name} is not a folder, and cannot be had from the Hugging Face hub: {error}"
         raise SetupError("bad_model", reason) from None

@@ -17,7 +17,7 @@ REMOVED = 0
 
 # An index may come from someone else, and we delete what its manifest names. So no name may leave the store.
 Name = Annotated[str, Field(pattern=r"^[0-9a-f-]+$")]
-OwnPath = Annotated[str, Field(pattern=r"^(segments|trained|renditions/[0-9a-f]{2})/[0-9a-f-]+\.[a-z]+$")]
+OwnPath = Annotated[str, Field(pattern=r"^(segments|trained|vocabularies|renditions/[0-9a-f]{2})/[0-9a-f-]+\.[a-z]+$")]
 
 
 class SegmentEntry(BaseModel):

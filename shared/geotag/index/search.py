@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Protocol, Self, TypeVar
 
@@ -11,9 +11,23 @@ import numpy as np
 from geotag.arrays import Array
 from geotag.errors import UnavailableError
 from geotag.geo import Area
-from geotag.records import Details, Elements
+from geotag.records import AnyElements, Details
 
 Answer = TypeVar("Answer")
+MOST_HITS = 1000
+
+
+@dataclass(frozen=True)
+class Words:
+    """A query's assignments to visual words, and the statistics over all shards as far as they are known."""
+
+    words: Array
+    codes: Array
+    owners: Array
+    idf: Array | None = None
+    """For each assignment."""
+    bursts: Array | None = None
+    """For each keypoint: the sum of its matches' weights in all photos."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +36,8 @@ class Query:
     limit: int
     version: int
     area: Area | None = None
+    words: Words | None = None
+    """For an inverted file, which ignores the descriptor."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +78,13 @@ class Searchable(Protocol):
     def search(self, query: Query) -> Hits:
         """Best first."""
 
-    def elements(self, keys: Array, version: int) -> list[Elements | None]:
+    def elements(self, keys: Array, version: int) -> list[AnyElements | None]:
         """None for a photo that has been removed since it was found."""
+
+
+class Member(Searchable, Protocol):
+    def statistics(self, query: Query) -> Array:
+        """This shard's part of the next statistic that the query's words lack: see `inverted.InvertedFile`."""
 
 
 def shard_of(key: bytes, shards: int) -> int:
@@ -74,24 +95,34 @@ def shard_of(key: bytes, shards: int) -> int:
 class Shards:
     """All of an index's shards, in their order, as one."""
 
-    members: Sequence[Searchable]
+    members: Sequence[Member]
     pool: Executor | None = None
     """Asks them side by side, which pays when they are other processes."""
     missed: set[int] | None = None
     """When given, a shard that does not answer is noted here and left out, as long as another does."""
 
     def search(self, query: Query) -> Hits:
+        if words := query.words:
+            everywhere = replace(query, area=None)
+            *with_word, photos = self._total(everywhere)
+            words = replace(words, idf=np.log((photos + 1) / np.maximum(with_word, 1)))
+            query = replace(query, words=replace(words, bursts=self._total(replace(everywhere, words=words))))
         answers = self._ask(range(len(self.members)), lambda number: self.members[number].search(query))
-        return Hits.best(list(answers.values()), query.limit)
+        found = list(answers.values())
+        return found[0] if len(found) == 1 else Hits.best(found, query.limit)
 
-    def elements(self, keys: Array, version: int) -> list[Elements | None]:
+    def elements(self, keys: Array, version: int) -> list[AnyElements | None]:
         owners = np.array([shard_of(key, len(self.members)) for key in keys], int)
 
-        def fetch(owner: int) -> list[Elements | None]:
+        def fetch(owner: int) -> list[AnyElements | None]:
             return self.members[owner].elements(keys[owners == owner], version)
 
         answers = {owner: iter(found) for owner, found in self._ask(np.unique(owners).tolist(), fetch).items()}
         return [next(answers[owner]) if owner in answers else None for owner in owners.tolist()]
+
+    def _total(self, query: Query) -> Array:
+        parts = self._ask(range(len(self.members)), lambda number: self.members[number].statistics(query))
+        return np.asarray(sum(parts.values()))
 
     def _ask(self, numbers: Sequence[int], call: Callable[[int], Answer]) -> dict[int, Answer]:
         calls = {n: self.pool.submit(call, n).result if self.pool else partial(call, n) for n in numbers}

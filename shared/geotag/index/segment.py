@@ -11,7 +11,7 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.index.manifest import NEVER, SegmentEntry
-from geotag.records import ELEMENT_BITS, Elements, FeatureModel, Features, Reference
+from geotag.records import ELEMENT_BITS, AnyElements, Elements, FeatureModel, Features, Keypoints, Reference
 
 ROW = np.dtype(
     [
@@ -97,20 +97,33 @@ def lifetimes(rows: Array, entry: SegmentEntry, first_row: int = 0) -> tuple[Arr
 
 def record_type(model: FeatureModel) -> np.dtype[Any]:
     codes = ("codes", "<u8", (model.patches, ELEMENT_BITS // 64))
+    if model.kind == "rootsift":
+        return np.dtype(
+            [codes, ("words", "<u2", model.patches), ("frames", "<f2", (model.patches, 3)), ("count", "<u8")]
+        )
     return np.dtype([codes, ("descriptor", "<f2", model.dimension), ("patches", "<u4"), ("columns", "<u4")])
 
 
 def pack_features(features: Sequence[Features], model: FeatureModel) -> Array:
     records = np.zeros(len(features), record_type(model))
     for record, photo in zip(records, features, strict=True):
-        record["descriptor"] = photo.descriptor
-        record["patches"], record["columns"] = len(photo.elements.codes), photo.elements.columns
-        record["codes"][: record["patches"]] = photo.elements.codes
+        elements = photo.elements
+        if isinstance(elements, Keypoints):
+            record["count"] = count = len(elements.frames)
+            record["words"][:count], record["frames"][:count] = elements.words[:count], elements.frames
+        else:
+            record["patches"] = count = len(elements.codes)
+            record["descriptor"], record["columns"] = photo.descriptor, elements.columns
+        record["codes"][:count] = elements.codes[:count]
     return records
 
 
-def elements_of(record: Any) -> Elements:
-    return Elements(record["codes"][: record["patches"]].copy(), int(record["columns"]))
+def elements_of(record: Any) -> AnyElements:
+    if "words" not in record.dtype.names:
+        return Elements(record["codes"][: record["patches"]].copy(), int(record["columns"]))
+    count = int(record["count"])
+    frames, words = record["frames"][:count].astype(np.float32), record["words"][:count].astype(np.int64)
+    return Keypoints(frames, words, record["codes"][:count].copy(), np.arange(count))
 
 
 def checksums(records: Array) -> Array:

@@ -28,6 +28,10 @@ def version_path(version: int) -> str:
     return f"versions/{version:012d}.json"
 
 
+def vocabulary_path(sha256: str) -> str:
+    return f"vocabularies/{sha256}.safetensors"
+
+
 class Store:
     def __init__(self, location: str | Path) -> None:
         self.location = str(location)
@@ -136,6 +140,12 @@ class Store:
 
     def read_training(self, training: Training) -> bytes:
         return self._read_checked(training.path, training.sha256)
+
+    def write_vocabulary(self, data: bytes) -> None:
+        self.blobs.write(vocabulary_path(_sha256(data)), data)
+
+    def read_vocabulary(self, model: FeatureModel) -> bytes:
+        return self._read_checked(vocabulary_path(model.sha256), model.sha256)
 
     def _read_checked(self, path: str, sha256: str) -> bytes:
         data = self.blobs.read(path)

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from geotag.errors import InputError, SetupError
-from geotag.features.extractor import Extractor
 from geotag.index.compaction import merge_small
 from geotag.index.writer import IndexWriter
+from geotag.locating.extractors import AnyExtractor
 from geotag.locating.references import make_reference
 from geotag.parallel import map_in_order
 from geotag.photos.sources import Entry
@@ -16,7 +16,7 @@ from geotag.records import Reference
 _PHOTOS_A_VERSION = 256
 
 
-def start_build(writer: IndexWriter, extractor: Extractor, entries: Sequence[Entry], shards: int) -> list[Entry]:
+def start_build(writer: IndexWriter, extractor: AnyExtractor, entries: Sequence[Entry], shards: int) -> list[Entry]:
     """The entries still to add: all of them, or what an interrupted build left."""
     manifest = writer.create(extractor.model, shards=shards, building=True)
     if manifest.photos and not manifest.building:
@@ -30,7 +30,7 @@ def start_build(writer: IndexWriter, extractor: Extractor, entries: Sequence[Ent
 
 
 def add_entries(
-    writer: IndexWriter, extractor: Extractor, entries: Sequence[Entry], threads: int
+    writer: IndexWriter, extractor: AnyExtractor, entries: Sequence[Entry], threads: int
 ) -> Iterator[tuple[Entry, InputError | None]]:
     """Yields each entry with its fault, if any. All are stored once the iterator ends."""
 

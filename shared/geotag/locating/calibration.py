@@ -10,6 +10,7 @@ from geotag.arrays import Array
 from geotag.locating.choice import BIAS, Example, fit
 from geotag.locating.places import UNCONTESTED
 from geotag.locating.spots import Viewpoints, closeness, find_spot
+from geotag.records import FeatureModel
 
 Method = Literal["fused", "dvem", "gvr", "visnn"]
 _COVERAGE = 0.9
@@ -56,29 +57,47 @@ DEFAULT = Calibration(
 )
 
 
-def fit_places(examples: Sequence[Example]) -> dict[Method, dict[str, float]]:
+_PAPER_DVEM = {BIAS: -9.0, "dvem": 0.5, "dvem_lead": 1.0, "winners_strength": 0.7}
+PAPER_DEFAULT = Calibration(
+    places={
+        "fused": _PAPER_DVEM,
+        "dvem": _PAPER_DVEM,
+        "gvr": {BIAS: -8.0, "gvr": 1.0, "gvr_lead": 1.0},
+        "visnn": {BIAS: -8.0, "nearest": 1.0, "nearest_lead": 1.0},
+    },
+    spots={"strength": 1.0},
+    radius_factor=4.0,
+)
+
+
+def default_for(model: FeatureModel) -> Calibration:
+    return PAPER_DEFAULT if model.kind == "rootsift" else DEFAULT
+
+
+def fit_places(examples: Sequence[Example], default: Calibration) -> dict[Method, dict[str, float]]:
+    priors = dict(default.places)
+    if default is DEFAULT and examples:
+        halved = {
+            name: weight if name in (BIAS, UNCONTESTED) else weight / 2 for name, weight in priors["fused"].items()
+        }
+        priors["fused"] = halved | {name + suffix: _FITTED_PRIOR for name in _FITTED for suffix in ("", "_lead")}
+    elif default is DEFAULT:  # with no trials to weigh it by, MMLC gets a small say between rivals
+        priors["fused"] = priors["fused"] | {"mmlc_lead": _UNCALIBRATED_MMLC}
     if not examples:
-        # With no trials to weigh it by, MMLC gets a small say between rivals.
-        return {**DEFAULT.places, "fused": DEFAULT.places["fused"] | {"mmlc_lead": _UNCALIBRATED_MMLC}}
-    fitted = {name + suffix: _FITTED_PRIOR for name in _FITTED for suffix in ("", "_lead")}
-    halved = {
-        name: weight if name in (BIAS, UNCONTESTED) else weight / 2 for name, weight in DEFAULT.places["fused"].items()
-    }
-    priors = dict(DEFAULT.places)
-    priors["fused"] = halved | fitted
+        return priors
     # Most indexes have rivals in every trial. What little this evidence varies there must not decide its weight.
     spreads = {UNCONTESTED: 0.3}
     return {method: fit(examples, prior, _PLACE_PRIOR_STRENGTH, spreads) for method, prior in priors.items()}
 
 
-def fit_spots(trials: Sequence[tuple[Viewpoints, Array]]) -> tuple[dict[str, float], float]:
+def fit_spots(trials: Sequence[tuple[Viewpoints, Array]], default: Calibration) -> tuple[dict[str, float], float]:
     """From viewpoints and the true points: their weights, and what a spread is multiplied by to give the radius."""
     if len(trials) < _FEWEST_SPOTS:
-        return DEFAULT.spots, DEFAULT.radius_factor
+        return default.spots, default.radius_factor
     examples = [
         Example(viewpoints.evidence, closeness(viewpoints.points, truth) + 1e-9) for viewpoints, truth in trials
     ]
-    weights = fit(examples, DEFAULT.spots, _SPOT_PRIOR_STRENGTH)
+    weights = fit(examples, default.spots, _SPOT_PRIOR_STRENGTH)
     spots = [(find_spot(viewpoints, weights), truth) for viewpoints, truth in trials]
     ratios = [np.linalg.norm(spot.point - truth) / spot.spread_m for spot, truth in spots]
     # A standard error above the target, since the quantile is itself an estimate.

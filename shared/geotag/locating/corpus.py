@@ -1,5 +1,8 @@
 """The references that a training learns from, in the order of their keys, however they came to be stored."""
 
+from contextlib import suppress
+from functools import cached_property
+
 import numpy as np
 
 from geotag.arrays import Array
@@ -7,6 +10,9 @@ from geotag.geo import to_points
 from geotag.index.manifest import NEVER
 from geotag.index.segment import elements_of
 from geotag.index.shard import Shard
+from geotag.index.store import Store
+from geotag.locating.extractors import AnyExtractor, extractor_of
+from geotag.locating.references import features_of_rendition
 from geotag.mmlc.labelling import Geotags
 from geotag.records import Details, Features
 
@@ -14,8 +20,9 @@ from geotag.records import Details, Features
 class Corpus:
     """The shard must hold at least one photo."""
 
-    def __init__(self, shard: Shard) -> None:
-        self.shard = shard
+    def __init__(self, shard: Shard, store: Store) -> None:
+        self.shard, self._store = shard, store
+        self.is_paper = shard.model.kind == "rootsift"
         live = [(part, np.flatnonzero(part.until == NEVER)) for part in shard.parts]
         rows = np.concatenate([part.resident.segment.rows[which] for part, which in live])
         order = np.argsort(rows["key"])
@@ -25,7 +32,10 @@ class Corpus:
 
         self.keys = rows["key"][order]
         self.since = column([part.since[which] for part, which in live])
-        self.descriptors = column([part.resident.nearest.descriptors(which) for part, which in live])
+        self.descriptors = np.zeros((len(rows), 0), np.float32)
+        if not self.is_paper:
+            self.descriptors = column([part.resident.nearest.descriptors(which) for part, which in live])
+        self._extracted: dict[int, Features] = {}
         self._stored_at = column([np.stack([np.full_like(which, at), which], 1) for at, (_, which) in enumerate(live)])
         texts = column([part.resident.segment.details[which] for part, which in live])
         details = [Details.model_validate_json(text) for text in texts]
@@ -39,7 +49,17 @@ class Corpus:
 
     def features(self, number: int) -> Features:
         part, row = self._stored_at[number]
-        return Features(self.descriptors[number], elements_of(self.shard.parts[part].resident.segment.records[row]))
+        segment = self.shard.parts[part].resident.segment
+        if self.is_paper and number not in self._extracted:
+            # A query has several words a keypoint where a reference keeps one, so it is made anew.
+            with suppress(FileNotFoundError):  # erased while we train
+                rendition = self._store.read_rendition(segment.rows[row])
+                self._extracted[number] = features_of_rendition(self._extractor, rendition)
+        return self._extracted.get(number) or Features(self.descriptors[number], elements_of(segment.records[row]))
+
+    @cached_property
+    def _extractor(self) -> AnyExtractor:
+        return extractor_of(self._store, self.shard.model)
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.geo import Area, to_degrees
+from geotag.geo import to_degrees
 from geotag.locating.calibration import Calibration, Method
 from geotag.locating.choice import probabilities
-from geotag.locating.landmarks import Landmarks
-from geotag.locating.places import find_places
+from geotag.locating.places import Places, find_places
 from geotag.locating.shortlist import Shortlist
 from geotag.locating.spots import find_spot, find_viewpoints
 from geotag.mmlc.tags import tag_key
@@ -27,18 +26,19 @@ class Estimate:
     candidates: list[Candidate]
     radius_m: float = 0
     landmark: Landmark | None = None
+    places: Places | None = None
+    best: int = 0
+    """Which of the places the first candidate is."""
 
     @property
     def confidence(self) -> float:
         return self.candidates[0].confidence if self.candidates else 0.0
 
 
-def estimate(
-    shortlist: Shortlist, landmarks: Landmarks, calibration: Calibration, method: Method, near: Area | None = None
-) -> Estimate:
-    if not len(shortlist.hits):
+def estimate(shortlist: Shortlist, calibration: Calibration, method: Method) -> Estimate:
+    places, near = find_places(shortlist), shortlist.near
+    if places is None:
         return Estimate([])
-    places = find_places(shortlist, near)
     odds = np.where(near.contains(places.points), 1, _ODDS_OUTSIDE_HINT) if near else 1.0
     chances = probabilities(places.evidence, calibration.places[method], odds)
     best, *others = np.argsort(-chances, kind="stable")[:_MOST_CANDIDATES]
@@ -54,12 +54,12 @@ def estimate(
     candidates = [candidate(best, spot.point, viewpoints.rows[np.argsort(-spot.chances, kind="stable")])]
     candidates += [candidate(place, places.points[place], places.members[place]) for place in others]
     radius_m = round(max(calibration.radius_factor * spot.spread_m, spot.accuracy_m), 1)
-    return Estimate(candidates, radius_m, _landmark(shortlist, viewpoints.rows, spot.chances, landmarks, chances[best]))
+    return Estimate(
+        candidates, radius_m, _landmark(shortlist, viewpoints.rows, spot.chances, chances[best]), places, int(best)
+    )
 
 
-def _landmark(
-    shortlist: Shortlist, rows: Array, chances: Array, landmarks: Landmarks, confidence: float
-) -> Landmark | None:
+def _landmark(shortlist: Shortlist, rows: Array, chances: Array, confidence: float) -> Landmark | None:
     """The label that most of the viewpoints' weight stands behind."""
     clusters, given = shortlist.landmarks[rows].tolist(), [shortlist.hits.details(row).landmark for row in rows]
     # A name given since the last training already wins over the one discovered for its cluster.
@@ -67,7 +67,7 @@ def _landmark(
     votes: defaultdict[str, float] = defaultdict(float)
     spellings: dict[str, str] = {}
     for cluster, name, chance in zip(clusters, given, chances.tolist(), strict=True):
-        if label := name or (cluster >= 0 and (renamed.get(cluster) or landmarks.labels[cluster])):
+        if label := name or (cluster >= 0 and (renamed.get(cluster) or shortlist.searcher.landmarks.labels[cluster])):
             votes[spellings.setdefault(tag_key(label), label)] += chance
     label = max(votes, key=votes.__getitem__, default=None)
     return Landmark(label=label, score=round(votes[label] * confidence, 4)) if label and votes[label] > 0.5 else None

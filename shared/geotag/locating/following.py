@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from geotag.errors import SetupError
-from geotag.features.extractor import Device, Extractor
+from geotag.features.extractor import Device
 from geotag.index.manifest import Manifest
 from geotag.index.search import Shards
 from geotag.index.shard import ShardLoader
 from geotag.index.store import Store
+from geotag.locating.extractors import AnyExtractor, extractor_of
 from geotag.locating.trained import Trained
 
 Connect = Callable[[Manifest], Shards]
@@ -20,7 +21,7 @@ class Snapshot:
     """Never changed, so a photo is answered from one version whatever is published meanwhile."""
 
     manifest: Manifest
-    extractor: Extractor
+    extractor: AnyExtractor
     trained: Trained
     shards: Shards
 
@@ -60,7 +61,7 @@ class Follower:
         manifest, old = self._pinned(latest), self.snapshot
         same_model = old and old.manifest.model.identity == manifest.model.identity
         extractor = (
-            old.extractor if old and same_model else Extractor.matching(manifest.model, self._model, self._device)
+            old.extractor if old and same_model else extractor_of(self.store, manifest.model, self._model, self._device)
         )
         same_training = old and old.manifest.training == manifest.training
         trained = old.trained if old and same_training else Trained.read(self.store, manifest)

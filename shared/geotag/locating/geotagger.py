@@ -3,9 +3,10 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self, get_args
 
 from PIL import Image
@@ -15,11 +16,12 @@ from geotag.errors import InputError, SetupError
 from geotag.features.extractor import Device
 from geotag.geo import Area, Position, metres, to_points
 from geotag.index.store import Store
-from geotag.locating.calibration import Method
+from geotag.locating.calibration import Calibration, Method
 from geotag.locating.estimate import Estimate, estimate
 from geotag.locating.following import Follower, LocalShards, Snapshot
-from geotag.locating.places import PLACE_M
-from geotag.locating.shortlist import Searcher, Shortlist
+from geotag.locating.retrieval import PLACE_M, Blindfold, Searcher, Tuning
+from geotag.locating.shortlist import Shortlist
+from geotag.locating.similar import Similar, find_similar
 from geotag.photos.content import shows_a_scene
 from geotag.photos.decoding import Decoder, decode
 from geotag.photos.sources import Entry, photo_entry
@@ -28,6 +30,28 @@ from geotag.results import Location, Result
 DEFAULT_THRESHOLD = 0.8
 # With no index there is nothing to extract, and decoding only checks the photo and reads its position.
 _SMALLEST_AREA = 64 * 64
+
+
+Source = str | os.PathLike[str] | bytes | Entry
+
+
+@dataclass(frozen=True)
+class Look:
+    """One comparison of a photo with the index."""
+
+    pixels: Image.Image
+    shortlist: Shortlist
+    calibration: Calibration
+    guess: Estimate
+
+
+@dataclass(frozen=True)
+class Examination:
+    result: Result
+    look: Look | None = None
+    own_position: Position | None = None
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    """By stage."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +63,7 @@ class Geotagger:
     method: Method = "fused"
     allow_degraded: bool = False
     decoder: Decoder = decode
-    on_stage: Callable[[str, float], None] | None = None
+    tuning: Tuning = field(default_factory=Tuning)
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method) or not 0 <= self.threshold <= 1:
@@ -68,52 +92,70 @@ class Geotagger:
         """Take up what has been published since. Says whether there was anything."""
         return self.index.refresh()
 
-    def locate(
-        self, photo: str | os.PathLike[str] | bytes | Entry, *, id: str | None = None, near: Area | None = None
-    ) -> Result:
+    def locate(self, photo: Source, *, id: str | None = None, near: Area | None = None) -> Result:
         """A photo that cannot be read gives a `failed` result. Only trouble with the index raises."""
+        return self.examine(photo, id=id, near=near).result
+
+    def examine(
+        self, photo: Source, *, id: str | None = None, near: Area | None = None, blindfold: Blindfold | None = None
+    ) -> Examination:
+        """Like `locate`, with what lay behind the result."""
         if isinstance(photo, bytes | bytearray | memoryview):
             id = id or hashlib.sha256(photo).hexdigest()[:16]
             try:
-                return self._locate(id, bytes(photo), None, near)
+                return self._examine(id, bytes(photo), None, near, blindfold)
             except InputError as error:
-                return Result.failed(id, error)
+                return Examination(Result.failed(id, error))
         entry = photo if isinstance(photo, Entry) else photo_entry(photo)
         try:
-            return self._locate(id or entry.id, entry.read(), entry.sidecars().position, near)
+            return self._examine(id or entry.id, entry.read(), entry.sidecars().position, near, blindfold)
         except InputError as error:
-            return Result.failed(id or entry.id, entry.blame(error))
+            return Examination(Result.failed(id or entry.id, entry.blame(error)))
 
-    def _locate(self, id: str, data: bytes, beside: Position | None, near: Area | None) -> Result:
-        snapshot, guess = self.index.snapshot, Estimate([])
-        with self._stage("decode"):
+    def similar(self, photo: str | os.PathLike[str] | bytes, count: int = 10) -> list[Similar]:
+        """The indexed photos of what this one shows, best first. A photo that cannot be read raises."""
+        snapshot, data = self.index.snapshot, photo if isinstance(photo, bytes) else photo_entry(photo).read()
+        if snapshot is None:
+            return []
+        features = snapshot.extractor.extract(self.decoder(data, snapshot.extractor.area).pixels)
+        return find_similar(features, self._searcher(snapshot), count)
+
+    def _searcher(self, snapshot: Snapshot, missed: set[int] | None = None) -> Searcher:
+        shards, trained = replace(snapshot.shards, missed=missed), snapshot.trained
+        return Searcher(shards, snapshot.manifest.version, trained.landmarks, trained.transforms, self.tuning)
+
+    def _examine(
+        self, id: str, data: bytes, beside: Position | None, near: Area | None, blindfold: Blindfold | None
+    ) -> Examination:
+        snapshot, seconds, missed = self.index.snapshot, defaultdict[str, float](float), set[int]()
+        with _timing(seconds, "decode"):
             photo = self.decoder(data, snapshot.extractor.area if snapshot else _SMALLEST_AREA)
-        known, missed = beside or photo.metadata.position, set[int]()
+        own = beside or photo.metadata.position
+        known, look = None if blindfold else own, None
         if snapshot and snapshot.manifest.photos and shows_a_scene(photo.pixels):
-            if self.allow_degraded:
-                snapshot = replace(snapshot, shards=replace(snapshot.shards, missed=missed))
-            guess, turn = self._look(photo.pixels, snapshot, near)
-            if turn and not known and guess.confidence < self.threshold:
-                turned, _ = self._look(photo.pixels.rotate(turn, expand=True), snapshot, near)
+            searcher, trained = self._searcher(snapshot, missed if self.allow_degraded else None), snapshot.trained
+
+            def look_at(pixels: Image.Image) -> Look:
+                with _timing(seconds, "features"):
+                    features = snapshot.extractor.extract(pixels)
+                with _timing(seconds, "search"):
+                    shortlist = Shortlist(features, searcher, near, blindfold)
+                with _timing(seconds, "verify"):
+                    return Look(
+                        pixels, shortlist, trained.calibration, estimate(shortlist, trained.calibration, self.method)
+                    )
+
+            look = look_at(photo.pixels)
+            if not known and look.guess.confidence < self.threshold and (turn := look.shortlist.turn_to_upright()):
+                turned = look_at(photo.pixels.rotate(turn, expand=True))
                 # A second try is a second chance to be fooled, so it counts only when it settles the matter.
-                guess = turned if turned.confidence >= self.threshold else guess
+                look = turned if turned.guess.confidence >= self.threshold else look
+        guess = look.guess if look else Estimate([])
         result = self._known(id, known, guess) if known else self._guessed(id, guess)
         if result.location:
             result.place = place_of(Position(result.location.lat, result.location.lon))
         result.index_version, result.degraded = snapshot.manifest.version if snapshot else None, bool(missed)
-        return result
-
-    def _look(self, pixels: Image.Image, snapshot: Snapshot, near: Area | None) -> tuple[Estimate, int]:
-        """The estimate, and the degrees by which the photo may need turning."""
-        trained = snapshot.trained
-        searcher = Searcher(snapshot.shards, snapshot.manifest.version, trained.landmarks, trained.transforms)
-        with self._stage("features"):
-            features = snapshot.extractor.extract(pixels)
-        with self._stage("search"):
-            shortlist = Shortlist(features, searcher, near)
-        with self._stage("verify"):
-            guess = estimate(shortlist, trained.landmarks, trained.calibration, self.method, near)
-        return guess, shortlist.turn_to_upright()
+        return Examination(result, look, own, seconds)
 
     def _guessed(self, id: str, guess: Estimate) -> Result:
         result = Result(id=id, status="unlocated", confidence=guess.confidence, candidates=guess.candidates)
@@ -136,9 +178,9 @@ class Geotagger:
             candidates=guess.candidates,
         )
 
-    @contextmanager
-    def _stage(self, name: str) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        if self.on_stage:
-            self.on_stage(name, time.perf_counter() - started)
+
+@contextmanager
+def _timing(seconds: defaultdict[str, float], stage: str) -> Iterator[None]:
+    started = time.perf_counter()
+    yield
+    seconds[stage] += time.perf_counter() - started

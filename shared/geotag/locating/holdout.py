@@ -8,19 +8,21 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.geo import Area, metres, to_degrees
+from geotag.index.search import Shards
 from geotag.index.segment import find_rows
 from geotag.index.shard import Part
 from geotag.locating.choice import Example
 from geotag.locating.corpus import Corpus
 from geotag.locating.landmarks import USABLE_M, Landmarks
-from geotag.locating.places import PLACE_M, find_places
-from geotag.locating.shortlist import Searcher, Shortlist
+from geotag.locating.places import find_places
+from geotag.locating.retrieval import PLACE_M, Searcher
+from geotag.locating.shortlist import Shortlist
 from geotag.locating.spots import Viewpoints, find_viewpoints
 from geotag.locating.transforms import Transforms
 from geotag.mmlc.meanshift import mean_shift
 
 FOLDS = 8
-_MOST_QUERIES = 1000
+_MOST_QUERIES, _MOST_SIFT_QUERIES = 1000, 300
 # Photos this alike, or by one person at one place, are a burst: a real query would have no such twin in the index.
 _TWIN_SIMILARITY = 0.9
 _SAME_STANDPOINT_M = 10.0
@@ -61,7 +63,8 @@ class Holdout:
         self._photo_folds = np.where(is_visitor, self._users + self.place_of, np.arange(len(corpus))) % FOLDS
         self._place_folds = self.place_of % FOLDS
         # Keys are hashes, so the first photos are a fair sample.
-        self.trials = [trial for photo in np.flatnonzero(self._usable)[:_MOST_QUERIES] for trial in self._trials(photo)]
+        queries = np.flatnonzero(self._usable)[: _MOST_SIFT_QUERIES if corpus.is_paper else _MOST_QUERIES]
+        self.trials = [trial for photo in queries for trial in self._trials(photo)]
 
     def folds(self) -> Iterator[tuple[Array, list[Trial]]]:
         """Which photos models may be fitted on, and the trials that are then new to them."""
@@ -72,10 +75,9 @@ class Holdout:
                     yield folds != fold, trials
 
     def place_example(self, trial: Trial, transforms: Transforms, landmarks: Landmarks | None = None) -> Example | None:
-        shortlist = self._shortlist(trial, transforms, landmarks or self._landmarks)
-        if not len(shortlist.hits):
+        places = find_places(self._shortlist(trial, transforms, landmarks or self._landmarks))
+        if places is None:
             return None
-        places = find_places(shortlist)
         return Example(places.evidence, (metres(places.points, self._points[trial.photo]) < PLACE_M).astype(float))
 
     def spot_example(self, trial: Trial, transforms: Transforms) -> tuple[Viewpoints, Array] | None:
@@ -88,6 +90,7 @@ class Holdout:
         near = np.flatnonzero(Area(*to_degrees(self._points[photo]), PLACE_M).contains(self._points))
         is_twin = self._corpus.descriptors[near] @ self._corpus.descriptors[photo] >= _TWIN_SIMILARITY
         is_same_user = self._users[near] == self._users[photo]
+        is_twin |= near == photo
         if self._has_user[photo] and not is_same_user.all():  # one person's own library must calibrate too
             is_twin |= is_same_user
         others = near[~is_twin & self._usable[near]]
@@ -114,5 +117,5 @@ class Holdout:
             return in_place & ~listed
 
         shard = self._corpus.shard
-        searcher = Searcher(shard.without(hidden), shard.version, landmarks, transforms)
+        searcher = Searcher(Shards([shard.without(hidden)]), shard.version, landmarks, transforms)
         return Shortlist(self._corpus.features(trial.photo), searcher)

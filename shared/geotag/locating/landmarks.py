@@ -1,6 +1,6 @@
 """Which landmark a reference belongs to, also one that arrived after the training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,11 +44,14 @@ class Landmarks:
             found = np.where((self.placed_keys[at] == keys) & still_near, self.placed_at[at], found)
         return found
 
+    def place(self, keys: Array, points: Array, accuracies_m: Array) -> tuple[Array, Array, Array, Array]:
+        """Points and accuracies with coarse photos at their landmark's centre; which can place a query; landmarks."""
+        landmarks, points, accuracies_m = self.of(keys, points, accuracies_m), points.copy(), accuracies_m.copy()
+        coarse = (landmarks >= 0) & (accuracies_m > PRECISE_M)
+        points[coarse], accuracies_m[coarse] = self.centres[landmarks[coarse]], BANDWIDTH_M
+        return points, accuracies_m, accuracies_m <= USABLE_M, landmarks
+
     def settle(self, hits: Hits) -> tuple[Hits, Array]:
-        """The hits that can place a query, and their landmarks. A coarse photo stands at its landmark's centre."""
-        landmarks = self.of(hits.keys, hits.points, hits.accuracies_m)
-        usable = np.flatnonzero((landmarks >= 0) | (hits.accuracies_m <= USABLE_M))
-        hits, landmarks = hits.take(usable), landmarks[usable]
-        coarse = (landmarks >= 0) & (hits.accuracies_m > PRECISE_M)
-        hits.points[coarse], hits.accuracies_m[coarse] = self.centres[landmarks[coarse]], BANDWIDTH_M
-        return hits, landmarks
+        """The hits that can place a query, and their landmarks."""
+        points, accuracies_m, usable, landmarks = self.place(hits.keys, hits.points, hits.accuracies_m)
+        return replace(hits, points=points, accuracies_m=accuracies_m).take(usable), landmarks[usable]

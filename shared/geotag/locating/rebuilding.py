@@ -9,13 +9,15 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.errors import SetupError
-from geotag.features.extractor import Extractor
 from geotag.index.manifest import Manifest, SegmentEntry
 from geotag.index.segment import Segment, checksums, pack_features, record_type
+from geotag.index.store import vocabulary_path
 from geotag.index.writer import IndexWriter
+from geotag.locating.calibration import default_for
+from geotag.locating.extractors import AnyExtractor
 from geotag.locating.references import features_of_rendition
 from geotag.locating.trained import Trained
-from geotag.locating.training import Training, load_corpus
+from geotag.locating.training import Training, TrainingOptions, load_corpus
 from geotag.parallel import map_in_order
 
 Progress = Callable[[Iterator[Array], int], Iterable[Array]]
@@ -23,9 +25,9 @@ Progress = Callable[[Iterator[Array], int], Iterable[Array]]
 
 def rebuild_index(
     writer: IndexWriter,
-    extractor: Extractor,
+    extractor: AnyExtractor,
     threads: int,
-    landmark_users: int,
+    options: TrainingOptions,
     progress: Progress = lambda items, _: items,
 ) -> Manifest:
     store = writer.store
@@ -35,13 +37,14 @@ def rebuild_index(
         copies = _Copies(writer, extractor, threads, scratch, progress)
         staged, old = store.with_latest(lambda latest: (copies.catch_up(latest), Trained.read(store, latest)))
         corpus = load_corpus(store, staged)
-        trained = Training(corpus, old.landmarks, landmark_users).trained if corpus else Trained()
+        trained = Training(corpus, old.landmarks, options).trained if corpus else Trained(default_for(staged.model))
         training = store.write_training(trained.dumps(), staged.version)
 
         def switch(draft: Manifest) -> bool:
             caught_up = copies.catch_up(draft)
             draft.garbage = [path for entry in [*draft.segments, *copies.unused_by(draft)] for path in entry.paths]
             draft.garbage += [training.path for training in draft.trainings]
+            draft.garbage += [vocabulary_path(draft.model.sha256)] if draft.model.kind == "rootsift" else []
             draft.model, draft.segments, draft.trainings = extractor.model, caught_up.segments, [training]
             return True
 
@@ -52,7 +55,7 @@ class _Copies:
     """For each segment, one with the same rows in the same order, and new features."""
 
     def __init__(
-        self, writer: IndexWriter, extractor: Extractor, threads: int, scratch: IO[bytes], progress: Progress
+        self, writer: IndexWriter, extractor: AnyExtractor, threads: int, scratch: IO[bytes], progress: Progress
     ) -> None:
         self._store, self._extractor, self._threads, self._progress = writer.store, extractor, threads, progress
         self._of: dict[str, SegmentEntry] = {}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from PIL import Image
 
 from geotag.errors import InputError
-from geotag.features.extractor import Extractor
+from geotag.locating.extractors import AnyExtractor
 from geotag.photos.decoding import Decoder, decode
 from geotag.photos.labels import Labels
 from geotag.photos.metadata import Metadata
@@ -17,7 +17,7 @@ _RENDITION_QUALITY = 88
 
 
 def make_reference(
-    extractor: Extractor,
+    extractor: AnyExtractor,
     id: str,
     data: bytes,
     labels: Labels,
@@ -38,7 +38,7 @@ def make_reference(
     return Reference(details, position, extractor.extract(photo.pixels), _rendition(photo.pixels))
 
 
-def features_of_rendition(extractor: Extractor, rendition: bytes) -> Features:
+def features_of_rendition(extractor: AnyExtractor, rendition: bytes) -> Features:
     return extractor.extract(decode(rendition, RENDITION_PIXELS**2).pixels)
 
 

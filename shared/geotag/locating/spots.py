@@ -37,13 +37,18 @@ class Spot:
 
 
 def find_viewpoints(shortlist: Shortlist, members: Array) -> Viewpoints:
+    if shortlist.is_paper:
+        rows = members[:_MOST_VERIFIED]
+        shortlist.verify(rows)
+        strengths = {"strength": np.log1p(shortlist.element_scores[rows].sum(axis=1))}
+        return Viewpoints(rows, shortlist.hits.points[rows], shortlist.hits.accuracies_m[rows], strengths)
     rows = members[np.argsort(-shortlist.whitened_similarities[members], kind="stable")[:_MOST_VERIFIED]]
     shortlist.verify(rows)
     evidence = {
         "whitened": shortlist.whitened_similarities[rows],
         "whitened_share": shortlist.whitened_shares[rows],
         "likeness": shortlist.likeness[rows],
-        "dvem": np.sqrt(shortlist.dvem(list(rows[:, None]))),
+        "dvem": np.sqrt(shortlist.dvem(list(rows[:, None])) / shortlist.element_scores.shape[1]),
         "mmlc": shortlist.class_scores[rows],
     }
     return Viewpoints(rows, shortlist.hits.points[rows], shortlist.hits.accuracies_m[rows], evidence)

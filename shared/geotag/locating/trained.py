@@ -8,7 +8,7 @@ from safetensors.numpy import load, save
 
 from geotag.index.manifest import Manifest
 from geotag.index.store import Store
-from geotag.locating.calibration import DEFAULT, Calibration
+from geotag.locating.calibration import Calibration, default_for
 from geotag.locating.landmarks import Landmarks
 from geotag.locating.transforms import Transforms, Whitening
 from geotag.mmlc.classifier import Classifier
@@ -16,15 +16,16 @@ from geotag.mmlc.classifier import Classifier
 
 @dataclass(frozen=True)
 class Trained:
-    """The defaults serve an index that has not been trained."""
-
+    calibration: Calibration
     landmarks: Landmarks = field(default_factory=Landmarks.none)
     transforms: Transforms = field(default_factory=Transforms)
-    calibration: Calibration = field(default_factory=lambda: DEFAULT)
 
     @classmethod
     def read(cls, store: Store, manifest: Manifest) -> "Trained":
-        return cls.loads(store.read_training(manifest.training)) if manifest.training else cls()
+        """The defaults serve an index that has not been trained."""
+        return (
+            cls.loads(store.read_training(manifest.training)) if manifest.training else cls(default_for(manifest.model))
+        )
 
     def dumps(self) -> bytes:
         text = json.dumps({"labels": self.landmarks.labels, "calibration": self.calibration.model_dump()})
@@ -47,7 +48,7 @@ class Trained:
             for prefix in ("whitening.", "classifier.")
         )
         return cls(
+            Calibration.model_validate(text["calibration"]),
             Landmarks(tensors["centres"], text["labels"], tensors["placed_keys"].view("S16"), tensors["placed_at"]),
             Transforms(Whitening(**whitening) if whitening else None, Classifier(**classifier) if classifier else None),
-            Calibration.model_validate(text["calibration"]),
         )

@@ -1,8 +1,10 @@
 """Training: landmarks, MMLC and the calibration, from the index alone."""
 
+import logging
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,7 +14,7 @@ from geotag.index.manifest import Manifest
 from geotag.index.shard import ShardLoader
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag.locating.calibration import Calibration, fit_places, fit_spots
+from geotag.locating.calibration import Calibration, default_for, fit_places, fit_spots
 from geotag.locating.choice import Example
 from geotag.locating.corpus import Corpus
 from geotag.locating.holdout import MIX, Holdout, Trial
@@ -20,12 +22,14 @@ from geotag.locating.landmarks import Landmarks
 from geotag.locating.spots import Viewpoints
 from geotag.locating.trained import Trained
 from geotag.locating.transforms import FEWEST_TO_FIT, Transforms, Whitening
-from geotag.mmlc.classifier import ClassifierTraining
-from geotag.mmlc.labelling import FEWEST_PHOTOS, PRECISE_M, label_photos
+from geotag.mmlc.classifier import ClassifierTraining, grid_search
+from geotag.mmlc.labelling import PRECISE_M, label_photos
 from geotag.mmlc.solver import Tradeoffs
+from geotag.mmlc.text import clean, geographical_codes
 from geotag.parallel import available_cores, use_serial_algebra
 
-DEFAULT_LANDMARK_USERS = 3
+logger = logging.getLogger(__name__)
+
 # A larger index is trained on an even sample of this size, which bounds time and memory.
 MOST_PHOTOS = 150_000
 _MOST_CLASSES = 5000
@@ -36,20 +40,32 @@ _FEWEST_TO_COMPARE = 20
 
 
 @dataclass(frozen=True)
+class TrainingOptions:
+    landmark_users: int = 3
+    text: Literal["indicators", "codes", "none"] = "indicators"
+    word_model: str = "Xenova/all-MiniLM-L6-v2"
+    refinement: bool = True
+    grid: bool = False
+
+
+_DEFAULT_OPTIONS = TrainingOptions()
+
+
+@dataclass(frozen=True)
 class TrainingOutcome:
     manifest: Manifest
     published: bool
     """False where the new models did worse than the old on held-out references, which then stay."""
 
 
-def train_index(writer: IndexWriter, landmark_users: int = DEFAULT_LANDMARK_USERS) -> TrainingOutcome:
+def train_index(writer: IndexWriter, options: TrainingOptions = _DEFAULT_OPTIONS) -> TrainingOutcome:
     def load(manifest: Manifest) -> tuple[Manifest, Trained, Corpus | None]:
         return manifest, Trained.read(writer.store, manifest), load_corpus(writer.store, manifest)
 
     basis, previous, corpus = writer.store.with_latest(load)
-    trained = Trained()
+    trained = Trained(default_for(basis.model))
     if corpus:
-        training = Training(corpus, previous.landmarks, landmark_users)
+        training = Training(corpus, previous.landmarks, options)
         trained = training.trained
         if basis.training and training.is_worse_than(previous, basis.training.data_version):
             return TrainingOutcome(writer.publish_training(None, basis), published=False)
@@ -60,24 +76,38 @@ def train_index(writer: IndexWriter, landmark_users: int = DEFAULT_LANDMARK_USER
 def load_corpus(store: Store, manifest: Manifest) -> Corpus | None:
     if not manifest.photos:
         return None
-    return Corpus(ShardLoader(store, 0, math.ceil(manifest.photos / MOST_PHOTOS)).load(manifest))
+    return Corpus(ShardLoader(store, 0, math.ceil(manifest.photos / MOST_PHOTOS)).load(manifest), store)
+
+
+def train_classifier(corpus: Corpus, landmark_of: Array, options: TrainingOptions) -> ClassifierTraining | None:
+    # Clusters come densest first, and the classifier takes the first so many.
+    classes = np.where(landmark_of < _MOST_CLASSES, landmark_of, -1)
+    if corpus.is_paper or len(corpus) < FEWEST_TO_FIT or classes.max() < 1:
+        return None
+    tags = clean(corpus.geotags.tags if options.text != "none" else [()] * len(corpus), classes)
+    if options.text == "codes" and tags.vocabulary:
+        from geotag.features.words import word_vectors
+
+        texts = geographical_codes(tags, word_vectors(options.word_model, tags.spellings), corpus.geotags.points)
+    else:
+        texts = tags.indicators
+    tradeoffs = Tradeoffs(refine=options.refinement)
+    with threadpool_limits(available_cores() if len(corpus) >= _WORTH_THREADS else 1, "blas"):
+        if options.grid:
+            tradeoffs = grid_search(corpus.descriptors, texts, classes, tradeoffs)
+            logger.info("the grid search chose %s", tradeoffs)
+        return ClassifierTraining(corpus.descriptors, texts, classes, tradeoffs)
 
 
 class Training:
-    def __init__(self, corpus: Corpus, earlier: Landmarks, landmark_users: int) -> None:
+    def __init__(self, corpus: Corpus, earlier: Landmarks, options: TrainingOptions) -> None:
         use_serial_algebra()
         self._corpus = corpus
-        landmarks, self._landmark_of = _discover(corpus, earlier, landmark_users)
-        # Clusters come densest first, and the classifier takes the first so many.
-        classes = np.where(self._landmark_of < _MOST_CLASSES, self._landmark_of, -1)
-        self._mmlc = None
-        if len(corpus) >= FEWEST_TO_FIT and classes.max() >= 1:
-            with threadpool_limits(available_cores() if len(corpus) >= _WORTH_THREADS else 1, "blas"):
-                tags = corpus.geotags.tags
-                self._mmlc = ClassifierTraining(corpus.descriptors, tags, classes, Tradeoffs(), FEWEST_PHOTOS)
+        landmarks, self._landmark_of = _discover(corpus, earlier, options.landmark_users)
+        self._mmlc = train_classifier(corpus, self._landmark_of, options)
         self._holdout = Holdout(corpus, landmarks, self._landmark_of)
         self.examples: list[tuple[Trial, Example]] = []
-        self.trained = Trained(landmarks, self._transforms(np.ones(len(corpus), bool)), self._calibrate())
+        self.trained = Trained(self._calibrate(), landmarks, self._transforms(np.ones(len(corpus), bool)))
 
     def is_worse_than(self, previous: Trained, data_version: int) -> bool:
         """By more than chance, on the references that arrived after `data_version`, which neither model has seen."""
@@ -93,7 +123,7 @@ class Training:
         return bool(np.mean(differences) > 2 * np.std(differences) / math.sqrt(len(differences)))
 
     def _transforms(self, used: Array) -> Transforms:
-        if used.sum() < FEWEST_TO_FIT // 2 or len(used) < FEWEST_TO_FIT:
+        if self._corpus.is_paper or used.sum() < FEWEST_TO_FIT // 2 or len(used) < FEWEST_TO_FIT:
             return Transforms()
         whitening = Whitening.fit(self._corpus.descriptors[used], self._landmark_of[used])
         return Transforms(whitening, self._mmlc.classifier(used) if self._mmlc else None)
@@ -113,8 +143,8 @@ class Training:
         # Each kind gets its share of a total that the scarcer of the two main kinds can vouch for.
         total = 2 * min(counts["known"], counts["absent"])
         self.examples = [(t, replace(e, weight=MIX[t.kind] * total / counts[t.kind])) for t, e in self.examples]
-        weights, radius_factor = fit_spots(spots)
-        places = fit_places([example for _, example in self.examples if example.weight])
+        weights, radius_factor = fit_spots(spots, default := default_for(self._corpus.shard.model))
+        places = fit_places([example for _, example in self.examples if example.weight], default)
         return Calibration(places=places, spots=weights, radius_factor=radius_factor)
 
 

@@ -16,6 +16,7 @@ _EPSILON = 1e-8
 _THETA_START, _THETA_MOST, _THETA_GROWTH = 1e-4, 1e10, 1.2
 _TOLERANCE = 1e-3
 _MOST_ROUNDS = 300
+_REWEIGHTING_ROUNDS = 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Tradeoffs:
     gamma: float = 1.0
     delta: float = 0.1
     eta: float = 1.0
+    refine: bool = True
+    """Without it, P stays the identity: the paper's ablation."""
 
 
 class Solver:
@@ -51,6 +54,10 @@ class Solver:
             self.update_W()
             self.update_Wt()
             self.update_D()
+            if not self.tradeoffs.refine:
+                if self.rounds == _REWEIGHTING_ROUNDS:
+                    return True
+                continue
             self.update_M()
             self.update_P()
             self.update_F()

@@ -64,7 +64,7 @@ def list_source(source: str | Path, *, labeled: bool) -> list[Entry]:
         return [photo_entry(source)]
     rows = list(read_rows(path))
     if labeled:
-        _refuse_swapped_columns(rows, path)
+        refuse_swapped_columns(rows, path)
     return [_entry(path, line, fields, labeled) for line, fields in rows]
 
 
@@ -100,7 +100,7 @@ def _entry(manifest: Path, line: int, fields: dict[str, Any] | InputError, label
         return Entry(id, manifest, error=error, origin=origin)
 
 
-def _refuse_swapped_columns(rows: list[Row], manifest: Path) -> None:
+def refuse_swapped_columns(rows: list[Row], manifest: Path) -> None:
     """One impossible latitude is a typing error. Many, with every longitude fit to be a latitude, are a swap."""
     positions = []
     for _, fields in rows:
@@ -108,8 +108,10 @@ def _refuse_swapped_columns(rows: list[Row], manifest: Path) -> None:
             positions.append(_Coordinates.check(fields, "bad_row"))
         except InputError:
             continue
+        if abs(positions[-1].lon) > 90:
+            return
     impossible = sum(90 < abs(position.lat) <= 180 for position in positions)
     many = impossible == len(positions) or impossible >= max(2, len(positions) / 20)
-    if impossible and many and all(abs(position.lon) <= 90 for position in positions):
+    if impossible and many:
         reason = f"{impossible} latitudes lie beyond 90 and no longitude does"
         raise SetupError("bad_manifest", f"{manifest}: the lat and lon columns look swapped: {reason}")

@@ -25,6 +25,8 @@ _SPELLINGS = {
     "tags": "tags keywords",
     "user": "user userid",
     "landmark": "landmark",
+    "kind": "kind",
+    "true_landmark": "truelandmark",
 }
 _COLUMNS = {spelling: column for column, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _SEPARATORS = ",;\t|"
@@ -32,7 +34,7 @@ _LINES_ABOVE_HEADER = 50
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-def read_rows(manifest: Path) -> Iterator[Row]:
+def read_rows(manifest: Path, required: str = "path") -> Iterator[Row]:
     """Each row's line number and its filled fields under our column names, or why it cannot be read."""
     try:
         decoded = charset_normalizer.from_path(manifest, cp_isolation=_ENCODINGS, threshold=1).best()
@@ -42,7 +44,7 @@ def read_rows(manifest: Path) -> Iterator[Row]:
         raise SetupError("bad_manifest", f"{manifest} is not text in UTF-8, UTF-16 or Windows-1252")
     text = str(decoded)
     is_json = manifest.suffix.lower() in JSON_SUFFIXES or text.lstrip().startswith("{")
-    return _json_rows(text) if is_json else _csv_rows(text, manifest)
+    return _json_rows(text) if is_json else _csv_rows(text, manifest, required)
 
 
 def _json_rows(text: str) -> Iterator[Row]:
@@ -59,9 +61,9 @@ def _json_rows(text: str) -> Iterator[Row]:
             yield number, InputError("bad_row", f"the JSON cannot be read: {error}")
 
 
-def _csv_rows(text: str, manifest: Path) -> Iterator[Row]:
+def _csv_rows(text: str, manifest: Path, required: str) -> Iterator[Row]:
     lines = io.StringIO(text, newline="").readlines()
-    above, separator, header = _find_header(lines, manifest)
+    above, separator, header = _find_header(lines, manifest, required)
     try:
         columns = _columns(header)
     except ValueError as error:
@@ -85,18 +87,18 @@ def _csv_rows(text: str, manifest: Path) -> Iterator[Row]:
         line += reader.line_num
 
 
-def _find_header(lines: list[str], manifest: Path) -> tuple[int, str, list[str]]:
-    """The line and separator that show the most known headings, `path` among them."""
+def _find_header(lines: list[str], manifest: Path, required: str) -> tuple[int, str, list[str]]:
+    """The line and separator that show the most known headings, the required one among them."""
     best, most = None, 0
     for number, line in enumerate(islice(lines, _LINES_ABOVE_HEADER)):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
             known = {_COLUMNS[name] for name in map(_simplified, cells) if name in _COLUMNS}
-            if "path" in known and len(known) > most:
+            if required in known and len(known) > most:
                 best, most = (number, separator, cells), len(known)
     if best is None:
         where = f"in its first {_LINES_ABOVE_HEADER} lines"
-        raise SetupError("bad_manifest", f"{manifest} has no header with a `path` column {where}")
+        raise SetupError("bad_manifest", f"{manifest} has no header with a `{required}` column {where}")
     return best
 
 

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from geotag.errors import GeotagError
-from geotag_workers.cli import index, photos, processes, topics
+from geotag_workers.cli import evaluation, index, photos, processes, topics
 
 app = typer.Typer(
     help="Says where a photo was taken, and which landmark it shows.",
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.add_typer(photos.app)
 app.add_typer(index.app, name="index")
+app.add_typer(evaluation.app)
 app.add_typer(processes.app)
 app.add_typer(topics.app)
 

@@ -13,7 +13,11 @@ Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines rather than a table.")]
 
 FEATURES = ("index", "model", "device", "threads")
-LOCATING = (*FEATURES, "threshold", "method", "shards", "index_version")
+LOCATING = (
+    *(*FEATURES, "threshold", "method", "shards", "index_version"),
+    *("dvem_a", "dvem_b", "dvem_delta", "dvem_theta", "dvem_d", "shortlist", "locations_by_landmark"),
+)
+TRAINING = ("landmark_users", "mmlc_text", "word_model", "mmlc_refinement", "mmlc_grid")
 SHARD_CALLS = ("shard_addresses", "shard_ca_file", "shard_deadline_s", "allow_degraded")
 KAFKA = (
     *("brokers", "uploaded_topic", "located_topic", "labeled_topic", "dead_topic", "max_message_bytes"),

@@ -3,34 +3,48 @@
 from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from geotag.errors import InputError, SetupError
 from geotag.results import Result
-from geotag_workers.cli.flags import FEATURES, AsJson, with_settings
+from geotag_workers.cli.flags import FEATURES, TRAINING, AsJson, with_settings
 from geotag_workers.cli.output import ResultRows, Rows, note, progress
 from geotag_workers.cli.photos import Sources, list_entries
 from geotag_workers.settings import Settings
 
 if TYPE_CHECKING:
-    from geotag.features.extractor import Extractor
     from geotag.index.writer import IndexWriter
+    from geotag.locating.extractors import AnyExtractor
     from geotag.photos.sources import Entry
 
 app = typer.Typer(help="Build and keep an index.", no_args_is_help=True)
+PresetOption = Annotated[
+    Literal["default", "paper"] | None, typer.Option(help="paper: DVEM as published, on RootSIFT.")
+]
 
 
 @app.command()
-@with_settings(*FEATURES, "shards", "landmark_users")
-def build(settings: Settings, sources: Sources, as_json: AsJson = False) -> None:
+@with_settings(*FEATURES, "shards", *TRAINING)
+def build(settings: Settings, sources: Sources, preset: PresetOption = None, as_json: AsJson = False) -> None:
     """Make and train an index from geotagged photos. Run it again to resume after an interruption."""
     from geotag.features.extractor import Extractor
     from geotag.locating.building import start_build
+    from geotag.locating.extractors import extractor_of, learn_vocabulary
 
     writer, entries = _writer(settings, existing=False), list_entries(sources, labeled=True)
-    extractor = Extractor(settings.model, device=settings.device)
+    begun = writer.store.latest()
+    extractor: AnyExtractor
+    if preset != "paper":
+        extractor = Extractor(settings.model, device=settings.device)
+    elif begun:
+        extractor = extractor_of(writer.store, begun.model)
+        if begun.model.kind != "rootsift":
+            raise SetupError("index_exists", f"{settings.index} already holds an index of another preset")
+    else:
+        note("learning the visual vocabulary")
+        extractor = learn_vocabulary(writer.store, [entry.read for entry in entries], settings.threads)
     remaining = start_build(writer, extractor, entries, settings.shards or 1)
     if len(remaining) < len(entries):
         note(f"resuming: {len(entries) - len(remaining)} photos are already in the index")
@@ -45,10 +59,10 @@ def build(settings: Settings, sources: Sources, as_json: AsJson = False) -> None
 @with_settings(*FEATURES)
 def add(settings: Settings, sources: Sources, as_json: AsJson = False) -> None:
     """Add photos, or update those whose id is known. They can be matched at once."""
-    from geotag.features.extractor import Extractor
+    from geotag.locating.extractors import extractor_of
 
     writer, entries = _writer(settings), list_entries(sources, labeled=True)
-    extractor = Extractor.matching(writer.store.require_latest().model, settings.model, settings.device)
+    extractor = extractor_of(writer.store, writer.store.require_latest().model, settings.model, settings.device)
     failures = _add(writer, extractor, entries, settings, as_json)
     _summarise(writer)
     raise typer.Exit(bool(failures))
@@ -70,7 +84,7 @@ def remove(
 
 
 @app.command()
-@with_settings("index", "landmark_users")
+@with_settings("index", *TRAINING)
 def train(settings: Settings) -> None:
     """Refresh the landmarks, MMLC and the calibration."""
     _train(_writer(settings), settings)
@@ -89,19 +103,31 @@ def compact(settings: Settings) -> None:
 
 
 @app.command()
-@with_settings(*FEATURES, "landmark_users")
+@with_settings(*FEATURES, *TRAINING)
 def rebuild(
     settings: Settings,
+    preset: PresetOption = None,
     patches: Annotated[int | None, typer.Option(min=64, max=1369, help="Patches a photo. Default: as now.")] = None,
 ) -> None:
-    """Make the features again under --model, from the stored renditions, while the old version serves."""
-    from geotag.features.extractor import Extractor
+    """Make the features again, under --model or with a new vocabulary, while the old version serves."""
+    from geotag.features.extractor import DEFAULT_PATCHES, Extractor
+    from geotag.index.catalogue import Catalogue
+    from geotag.locating.extractors import learn_vocabulary
     from geotag.locating.rebuilding import rebuild_index
+    from geotag_workers.opening import training_options
 
     writer = _writer(settings)
-    manifest = writer.store.require_latest()
-    extractor = Extractor(settings.model or manifest.model.name, patches or manifest.model.patches, settings.device)
-    rebuild_index(writer, extractor, settings.threads, settings.landmark_users, partial(progress, doing="extracting"))
+    store, model = writer.store, writer.store.require_latest().model
+    extractor: AnyExtractor
+    if preset == "paper" or (preset is None and model.kind == "rootsift"):
+        photos = [partial(store.read_rendition, row) for row in Catalogue(store).rows()]
+        extractor = learn_vocabulary(store, photos, settings.threads)
+    elif preset:
+        extractor = Extractor(settings.model, patches or DEFAULT_PATCHES, settings.device)
+    else:
+        extractor = Extractor(settings.model or model.name, patches or model.patches, settings.device)
+    options = training_options(settings)
+    rebuild_index(writer, extractor, settings.threads, options, partial(progress, doing="extracting"))
     _summarise(writer)
 
 
@@ -155,7 +181,7 @@ def _writer(settings: Settings, *, existing: bool = True) -> "IndexWriter":
 
 
 def _add(
-    writer: "IndexWriter", extractor: "Extractor", entries: "list[Entry]", settings: Settings, as_json: bool
+    writer: "IndexWriter", extractor: "AnyExtractor", entries: "list[Entry]", settings: Settings, as_json: bool
 ) -> int:
     """Prints a result for each photo that failed, and gives their number."""
     from geotag.locating.building import add_entries
@@ -173,9 +199,10 @@ def _add(
 
 def _train(writer: "IndexWriter", settings: Settings) -> None:
     from geotag.locating.training import train_index
+    from geotag_workers.opening import training_options
 
     note("training")
-    if not train_index(writer, settings.landmark_users).published:
+    if not train_index(writer, training_options(settings)).published:
         note("the new models did worse on held-out references, so the old ones stay")
     _summarise(writer)
 

@@ -1,5 +1,8 @@
 """Commands about photos, which need no broker."""
 
+import re
+import zlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,10 +11,12 @@ from geotag.errors import InputError, SetupError
 from geotag.parallel import map_in_order
 from geotag.results import Result
 from geotag_workers.cli.flags import LOCATING, SHARD_CALLS, AsJson, with_settings
-from geotag_workers.cli.output import ResultRows, Rows, progress
+from geotag_workers.cli.output import GeoJsonRows, ResultRows, Rows, note, progress
 from geotag_workers.settings import Settings
 
 if TYPE_CHECKING:
+    from geotag.index.catalogue import Catalogue
+    from geotag.locating.geotagger import Examination, Geotagger
     from geotag.photos.sources import Entry
 
 app = typer.Typer()
@@ -28,21 +33,95 @@ def list_entries(sources: list[str], *, labeled: bool) -> "list[Entry]":
     return entries
 
 
-@app.command()
-@with_settings(*LOCATING, *SHARD_CALLS)
-def locate(settings: Settings, sources: Sources, as_json: AsJson = False) -> None:
-    """Say where photos were taken."""
+def loaded_geotagger(settings: Settings) -> "Geotagger":
     from geotag_workers.opening import make_geotagger
 
-    geotagger, entries = make_geotagger(settings), list_entries(sources, labeled=False)
+    geotagger = make_geotagger(settings)
     geotagger.index.store.require_latest()
     geotagger.refresh()
+    return geotagger
+
+
+@app.command()
+@with_settings(*LOCATING, *SHARD_CALLS)
+def locate(
+    settings: Settings,
+    sources: Sources,
+    explain: Annotated[bool, typer.Option("--explain", help="Draw each photo's evidence.")] = False,
+    explain_dir: Annotated[Path, typer.Option(file_okay=False, help="Where those pictures go.")] = Path("explained"),
+    as_json: AsJson = False,
+) -> None:
+    """Say where photos were taken."""
+    from geotag.index.catalogue import Catalogue
+
+    entries, geotagger = list_entries(sources, labeled=False), loaded_geotagger(settings)
+    catalogue = Catalogue(geotagger.index.store)
+
+    def answer(entry: "Entry") -> Result:
+        examination = geotagger.examine(entry)
+        if explain:
+            _save_explanation(examination, catalogue, explain_dir)
+        return examination.result
+
     rows, failed = ResultRows(as_json), False
-    results = map_in_order(geotagger.locate, entries, settings.threads)
+    results = map_in_order(answer, entries, settings.threads)
     for result in progress(results, len(entries), "locating", prints_rows=True):
         rows.print_result(result)
         failed |= result.status == "failed"
     raise typer.Exit(failed)
+
+
+def _save_explanation(examination: "Examination", catalogue: "Catalogue", folder: Path) -> None:
+    from geotag.locating.explaining import explain
+
+    if picture := explain(examination, catalogue):
+        # An id may hold anything, and two may differ only in what a file's name cannot.
+        id = examination.result.id
+        path = folder / f"{re.sub(r'[^A-Za-z0-9]+', '-', id).strip('-')[-80:]}-{zlib.crc32(id.encode()):08x}.png"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            picture.save(path)
+        except OSError as error:
+            raise SetupError("bad_setting", f"{path} cannot be written: {error.strerror}") from None
+        note(f"drew {path}")
+
+
+@app.command()
+@with_settings("index", "model", "device", "shards", "index_version", *SHARD_CALLS)
+def similar(
+    settings: Settings,
+    photo: Path,
+    count: Annotated[int, typer.Option(min=1, max=1000, help="How many to show.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """List the indexed photos of what a photo shows, by MMLC's ranking."""
+    rows = Rows(as_json, score=8, lat=10, lon=11, landmark=26, id=0)
+    for found in loaded_geotagger(settings).similar(photo, count):
+        rows.print(found.model_dump())
+
+
+@app.command()
+@with_settings("landmark_users")
+def landmarks(
+    settings: Settings,
+    manifest: Path,
+    geojson: Annotated[bool, typer.Option("--geojson", help="Print a GeoJSON FeatureCollection.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Discover landmarks from positions, tags and users alone."""
+    from geotag.locating.discovery import discover
+
+    bad_rows = []
+
+    def report(line: int, error: InputError) -> None:
+        bad_rows.append(line)
+        note(f"{manifest}, line {line}: {error.message} [{error.code}]")
+
+    rows = GeoJsonRows() if geojson else Rows(as_json, lat=10, lon=11, photos=7, users=6, label=26, tags=0)
+    with rows:
+        for landmark in discover(manifest, settings.landmark_users, report):
+            rows.print(landmark.model_dump())
+    raise typer.Exit(bool(bad_rows))
 
 
 @app.command()

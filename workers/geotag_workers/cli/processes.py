@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from geotag_workers.cli.flags import CONSUMING, FEATURES, LOCATING, METRICS, SHARD_CALLS, with_settings
+from geotag_workers.cli.flags import CONSUMING, FEATURES, LOCATING, METRICS, SHARD_CALLS, TRAINING, with_settings
 from geotag_workers.logs import log_as_json
 from geotag_workers.settings import Settings
 
@@ -35,7 +35,7 @@ def indexer(settings: Settings) -> None:
 
 
 @run.command()
-@with_settings("index", "landmark_users", "train_after_share", "train_after_s", "poll_s", *METRICS)
+@with_settings("index", *TRAINING, "train_after_share", "train_after_s", "poll_s", *METRICS)
 def trainer(settings: Settings) -> None:
     """Train again as the index changes."""
     from geotag_workers.trainer import run_trainer

@@ -12,10 +12,19 @@ from geotag.arrays import Array
 from geotag.errors import SetupError, UnavailableError
 from geotag.index.manifest import Manifest
 from geotag.index.search import Hits, Query, Shards
-from geotag.records import Elements
+from geotag.records import AnyElements
 from geotag_workers import metrics
 from geotag_workers.settings import Settings, read_setting_file
-from geotag_workers.shards.protocol import SERVICE, Arrays, Call, pack, unpack_elements, unpack_hits
+from geotag_workers.shards.protocol import (
+    SERVICE,
+    Arrays,
+    Call,
+    pack,
+    query_arrays,
+    unpack,
+    unpack_elements,
+    unpack_hits,
+)
 
 # A replica that failed is tried last for this long, so that a hung one does not cost every call its deadline.
 _SHUNNED_S = 10.0
@@ -85,10 +94,16 @@ class _RemoteShard:
     known: Call
 
     def search(self, query: Query) -> Hits:
-        call = self.known.model_copy(update={"version": query.version, "limit": query.limit, "area": query.area})
-        return unpack_hits(self.replicas.call("Search", call, {"descriptor": query.descriptor}))
+        return unpack_hits(self._ask("Search", query))
 
-    def elements(self, keys: Array, version: int) -> list[Elements | None]:
+    def statistics(self, query: Query) -> Array:
+        return unpack(self._ask("Statistics", query))[1]["statistics"]
+
+    def _ask(self, method: str, query: Query) -> bytes:
+        call = self.known.model_copy(update={"version": query.version, "limit": query.limit, "area": query.area})
+        return self.replicas.call(method, call, query_arrays(query))
+
+    def elements(self, keys: Array, version: int) -> list[AnyElements | None]:
         call = self.known.model_copy(update={"version": version})
         return unpack_elements(self.replicas.call("Elements", call, {"keys": keys.view(np.uint8)}))
 

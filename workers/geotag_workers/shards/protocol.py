@@ -1,6 +1,6 @@
 """The calls to a shard. A message is a JSON header and named arrays, as one safetensors buffer.
 
-Unknown fields and arrays are ignored, so a call can gain some, such as an inverted file's statistics over all shards.
+Unknown fields and arrays are ignored, so a call can gain some without breaking an older shard.
 """
 
 import json
@@ -13,11 +13,10 @@ from safetensors.numpy import load, save
 
 from geotag.arrays import Array
 from geotag.geo import Area
-from geotag.index.search import Hits
-from geotag.records import Elements
+from geotag.index.search import MOST_HITS, Hits, Query, Words
+from geotag.records import AnyElements, Elements, Keypoints
 
 SERVICE = "geotag.v1.Shard"
-MOST_ASKED = 1000
 _NUMBERS_OF_HITS = ("similarities", "descriptors", "points", "accuracies_m")
 Arrays = Mapping[str, Array]
 
@@ -47,6 +46,22 @@ def unpack(message: bytes) -> tuple[Any, Arrays]:
     return json.loads(arrays.pop("header").tobytes()), arrays
 
 
+def query_arrays(query: Query) -> Arrays:
+    words = {name: array for name, array in vars(query.words).items() if array is not None} if query.words else {}
+    return {"descriptor": query.descriptor, **words}
+
+
+def query_of(call: Call, arrays: Arrays, dimension: int) -> Query:
+    words = None
+    if "words" in arrays:
+        # Compiled loops index by these without a check of their own.
+        count, owners = len(arrays["words"]), arrays["owners"].astype(np.uint16).astype(np.int64)
+        vocabulary = arrays["words"].astype(np.uint16).astype(np.int64).reshape(count)
+        words = Words(vocabulary, arrays["codes"].reshape(count, 2), owners, arrays.get("idf"), arrays.get("bursts"))
+    descriptor = arrays["descriptor"].reshape(dimension).astype(np.float32)
+    return Query(descriptor, min(max(call.limit, 1), MOST_HITS), call.version, call.area, words)
+
+
 def pack_hits(hits: Hits) -> bytes:
     arrays = {"keys": hits.keys.view(np.uint8)} | {name: getattr(hits, name) for name in _NUMBERS_OF_HITS}
     return pack([details.decode() for details in hits.details_json], arrays)
@@ -60,11 +75,23 @@ def unpack_hits(message: bytes) -> Hits:
     )
 
 
-def pack_elements(found: list[Elements | None]) -> bytes:
-    columns = [elements.columns if elements else None for elements in found]
-    return pack(columns, {str(number): elements.codes for number, elements in enumerate(found) if elements})
+def pack_elements(found: list[AnyElements | None]) -> bytes:
+    arrays: dict[str, Array] = {}
+    for number, elements in enumerate(found):
+        names = ("frames", "words", "codes", "owners") if isinstance(elements, Keypoints) else ("codes",)
+        arrays |= {f"{number}.{name}": getattr(elements, name) for name in names} if elements else {}
+    return pack([getattr(elements, "columns", None) for elements in found], arrays)
 
 
-def unpack_elements(message: bytes) -> list[Elements | None]:
+def unpack_elements(message: bytes) -> list[AnyElements | None]:
     columns, arrays = unpack(message)
-    return [Elements(arrays[str(number)], count) if count else None for number, count in enumerate(columns)]
+
+    def elements(number: int) -> AnyElements | None:
+        if f"{number}.words" in arrays:
+            frames, words, codes, owners = (
+                arrays[f"{number}.{name}"] for name in ("frames", "words", "codes", "owners")
+            )
+            return Keypoints(frames, words, codes, owners)
+        return Elements(arrays[f"{number}.codes"], columns[number]) if columns[number] else None
+
+    return [elements(number) for number in range(len(columns))]

@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 
 from geotag.errors import GeotagError
 from geotag.index.manifest import Manifest
-from geotag.index.search import Query
+from geotag.index.search import MOST_HITS
 from geotag.index.shard import Shard, ShardLoader
 from geotag.index.store import Store
 from geotag.parallel import use_serial_algebra
@@ -23,7 +23,7 @@ from geotag_workers import metrics
 from geotag_workers.following import follow_index
 from geotag_workers.redis_link import RedisLink
 from geotag_workers.settings import Settings, bad_setting, read_setting_file
-from geotag_workers.shards.protocol import MOST_ASKED, SERVICE, Arrays, Call, pack_elements, pack_hits, unpack
+from geotag_workers.shards.protocol import SERVICE, Arrays, Call, pack, pack_elements, pack_hits, query_of, unpack
 
 logger = logging.getLogger(__name__)
 
@@ -88,16 +88,17 @@ class ShardService:
 
     def handlers(self) -> grpc.GenericRpcHandler:
         def search(shard: Shard, call: Call, arrays: Arrays) -> bytes:
-            descriptor = arrays["descriptor"].reshape(shard.model.dimension).astype("float32")
-            return pack_hits(
-                shard.search(Query(descriptor, min(max(call.limit, 1), MOST_ASKED), call.version, call.area))
-            )
+            return pack_hits(shard.search(query_of(call, arrays, shard.model.dimension)))
+
+        def statistics(shard: Shard, call: Call, arrays: Arrays) -> bytes:
+            return pack(None, {"statistics": shard.statistics(query_of(call, arrays, shard.model.dimension))})
 
         def elements(shard: Shard, call: Call, arrays: Arrays) -> bytes:
-            return pack_elements(shard.elements(arrays["keys"].view("S16")[:MOST_ASKED], call.version))
+            return pack_elements(shard.elements(arrays["keys"].view("S16")[: 2 * MOST_HITS], call.version))
 
+        methods = {"Search": search, "Statistics": statistics, "Elements": elements}
         return grpc.method_handlers_generic_handler(
-            SERVICE, {"Search": self._method(search), "Elements": self._method(elements)}
+            SERVICE, {name: self._method(each) for name, each in methods.items()}
         )
 
     def _load(self, manifest: Manifest) -> tuple[Manifest, Shard]:

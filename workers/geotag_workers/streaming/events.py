@@ -142,7 +142,9 @@ def _from_our_json(document: dict[str, Any], id: str, labeled: bool) -> Event:
     fields, encoded = _Fields.check(document, "bad_message"), document.get("image_base64")
     if (fields.uri is None) == (encoded is None):
         raise InputError("bad_message", "the message needs either `uri` or `image_base64`")
-    labels = Labels.check(document if labeled else {"tags": document.get("tags")}, "bad_message")
+    labels = Labels.check(
+        document if labeled else {name: document.get(name) for name in ("tags", "user")}, "bad_message"
+    )
     data = None if encoded is None else _from_base64(encoded)
     if _is_video(data or b"") or _suffix((fields.uri or "").partition("?")[0]) in _VIDEO_SUFFIXES:
         return Skipped("video")

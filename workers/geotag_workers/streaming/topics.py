@@ -77,15 +77,17 @@ def read_topic(consumer: Any, topic: str, *, from_start: bool, follow: bool) -> 
 def read_one(consumer: Any, topic: str, partition: int, offset: int) -> Message | None:
     """None where retention or compaction has taken it."""
     where = TopicPartition(topic, partition)
-    consumer.assign([where])
     if not consumer.beginning_offsets([where])[where] <= offset < consumer.end_offsets([where])[where]:
         return None
-    consumer.seek(where, offset)
-    while consumer.position(where) <= offset:
-        for record in consumer.poll(_POLL_MS, max_records=1).get(where, []):
-            if record.offset == offset:
-                return _message(record)
-    return None
+    return next(read_range(consumer, where, range(offset, offset + 1)), None)
+
+
+def read_range(consumer: Any, partition: Any, offsets: range) -> Iterator[Message]:
+    consumer.assign([partition])
+    consumer.seek(partition, offsets.start)
+    while consumer.position(partition) < offsets.stop:
+        records = consumer.poll(_POLL_MS).get(partition, [])
+        yield from (_message(record) for record in records if record.offset in offsets)
 
 
 def _message(record: Any) -> Message:

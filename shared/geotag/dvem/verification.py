@@ -1,0 +1,53 @@
+"""Two photos' elements to their scored correspondences, for either kind of element."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from geotag.arrays import Array
+from geotag.dvem.geometry import agreement, keypoint_agreement
+from geotag.dvem.matching import mutual_nearest, one_to_one, same_word_pairs
+from geotag.records import AnyElements, Keypoints
+
+# Of 128 bits. Unrelated patches lie near 64.
+_SAME_THING = 36
+_MOST_PAIRS = 4000
+
+
+@dataclass(frozen=True)
+class Matches:
+    ours: Array
+    theirs: Array
+    distances: Array
+    scores: Array
+    """DVEM's IniScore."""
+
+
+def matcher(query: AnyElements) -> Callable[[AnyElements], Matches]:
+    """Prepared once for the many references that a query is matched with."""
+    if not isinstance(query, Keypoints):
+        return partial(_match_patches, query.codes, query.points)
+    order = np.argsort(query.words, kind="stable")
+    return partial(
+        _match_keypoints, Keypoints(query.frames, query.words[order], query.codes[order], query.owners[order])
+    )
+
+
+def _match_patches(codes: Array, points: Array, reference: AnyElements) -> Matches:
+    ours, theirs, distances = mutual_nearest(codes, reference.codes)
+    scores, alike = np.zeros(len(ours), np.int64), distances <= _SAME_THING
+    scores[alike] = agreement(points[ours[alike]], reference.points[theirs[alike]])
+    return Matches(ours, theirs, distances, scores)
+
+
+def _match_keypoints(query: Keypoints, reference: AnyElements) -> Matches:
+    assert isinstance(reference, Keypoints)
+    pairs = same_word_pairs(query.words, query.codes, reference.words, reference.codes)
+    # A grid of like windows pairs each with each. The closest pairs are enough, and bound the time.
+    assignments, theirs, distances = pairs[np.argsort(pairs[:, 2], kind="stable")[:_MOST_PAIRS]].T.copy()
+    ours = query.owners[assignments]
+    kept = one_to_one(ours, theirs, distances) if len(ours) else ours
+    ours, theirs = ours[kept], theirs[kept]
+    return Matches(ours, theirs, distances[kept], keypoint_agreement(query.frames[ours], reference.frames[theirs]))

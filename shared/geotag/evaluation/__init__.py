@@ -1,0 +1,1 @@
+"""Judging answers against known positions: runs, their figures, comparisons and the report."""

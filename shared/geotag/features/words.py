@@ -1,0 +1,27 @@
+"""Word vectors for tags, from a small sentence model in ONNX."""
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from geotag.arrays import Array
+from geotag.features.model import model_folder
+
+_FILES = ("tokenizer.json", "onnx/model.onnx")
+_BATCH, _MOST_TOKENS = 128, 24
+
+
+def word_vectors(model: str, words: list[str]) -> Array:
+    folder = model_folder(model, _FILES)
+    tokenizer = Tokenizer.from_file(str(folder / _FILES[0]))
+    tokenizer.enable_padding()
+    tokenizer.enable_truncation(_MOST_TOKENS)
+    session = onnxruntime.InferenceSession(str(folder / _FILES[1]), providers=["CPUExecutionProvider"])
+    vectors = []
+    for start in range(0, len(words), _BATCH):
+        encoded = tokenizer.encode_batch(words[start : start + _BATCH])
+        ids, mask = np.array([each.ids for each in encoded]), np.array([each.attention_mask for each in encoded])
+        given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        states = session.run(None, {each.name: given[each.name] for each in session.get_inputs()})[0]
+        vectors.append((states * mask[..., None]).sum(axis=1) / mask.sum(axis=1, keepdims=True))
+    return np.concatenate(vectors)

@@ -1,0 +1,65 @@
+"""A picture of the evidence: the query's matched regions, coloured by geo-distinctiveness, beside its references."""
+
+import io
+import unicodedata
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from geotag.index.catalogue import Catalogue
+from geotag.locating.geotagger import Examination, Look
+from geotag.results import Result
+
+_HEIGHT, _GAP, _TEXT = 440, 10, 30
+_REFERENCE = (280, (_HEIGHT - _GAP) // 2)
+_COMMON, _DISTINCTIVE = np.array((40, 110, 255)), np.array((255, 50, 30))
+_PAPER, _INK = (250, 250, 248), (30, 30, 34)
+
+
+def explain(examination: Examination, catalogue: Catalogue) -> Image.Image | None:
+    """None where nothing matched."""
+    look, result = examination.look, examination.result
+    if look is None or not result.candidates:
+        return None
+    query = _marked_query(look)
+    picture = Image.new("RGB", (query.width + 2 * _REFERENCE[0] + 4 * _GAP, _HEIGHT + 2 * _TEXT + 2 * _GAP), _PAPER)
+    picture.paste(query, (_GAP, _TEXT + _GAP))
+    renditions = filter(None, (catalogue.rendition(id, result.index_version) for id in result.candidates[0].references))
+    for number, rendition in zip(range(4), renditions, strict=False):
+        corner = (
+            query.width + 2 * _GAP + number % 2 * (_REFERENCE[0] + _GAP),
+            _TEXT + _GAP + number // 2 * (_REFERENCE[1] + _GAP),
+        )
+        picture.paste(ImageOps.pad(Image.open(io.BytesIO(rendition)), _REFERENCE, color=_PAPER), corner)
+    draw = ImageDraw.Draw(picture)
+    draw.text((_GAP, _GAP), _headline(result), _INK, ImageFont.load_default(19))
+    legend = "Left: red matches only this place, blue other places too.  Right: the references."
+    draw.text((_GAP, _HEIGHT + _TEXT + 2 * _GAP), legend, _INK, ImageFont.load_default(14))
+    return picture
+
+
+def _marked_query(look: Look) -> Image.Image:
+    query, elements = ImageOps.contain(look.pixels, (2 * _HEIGHT, _HEIGHT)), look.shortlist.features.elements
+    assert look.guess.places
+    strengths, distinctiveness = look.shortlist.distinctiveness(look.guess.places.verified, look.guess.best)
+    scale, draw = np.divide(query.size, elements.size), ImageDraw.Draw(query, "RGBA")
+    centres, radius = ((elements.points + 0.5) * scale), 6 if look.shortlist.is_paper else 0.3 * scale.min()
+    for at in np.flatnonzero(strengths):
+        colour = (_COMMON + (_DISTINCTIVE - _COMMON) * distinctiveness[at]).astype(int).tolist()
+        draw.circle(centres[at].tolist(), radius, (*colour, int(170 * strengths[at])), (255, 255, 255, 120))
+    return query
+
+
+def _headline(result: Result) -> str:
+    best = result.candidates[0]
+    where = f"{best.lat:.5f}, {best.lon:.5f}"
+    if result.source != "visual" or result.location is None:
+        status = "Own position used" if result.location else "Unlocated"
+        return f"{status}. Best guess {where}, confidence {best.confidence:.2f}"
+    # The built-in font has no accents.
+    label = (
+        unicodedata.normalize("NFKD", result.landmark.label).encode("ascii", "ignore").decode()
+        if result.landmark
+        else ""
+    )
+    return f"{label or 'Located'}: {where}, within {result.location.radius_m:.0f} m, confidence {best.confidence:.2f}"
