@@ -1,5 +1,12 @@
 """Errors, grouped by who can put them right. Each carries a stable code, listed in docs/errors.md."""
 
+# What may be wrong with one message.
+INPUT_CODES = (
+    *("not_a_photo", "damaged_photo", "decoder_crashed", "decode_timeout", "bad_message", "no_position"),
+    *("too_many_bytes", "too_many_pixels", "too_many_tags", "json_too_deep", "key_mismatch"),
+    *("not_found", "unreadable", "forbidden_uri", "fetch_failed"),
+)
+
 
 class GeotagError(Exception):
     def __init__(self, code: str, message: str) -> None:

@@ -18,6 +18,7 @@ import httpx
 from geotag import s3
 from geotag.errors import InputError, SetupError, UnavailableError
 from geotag.photos.decoding import check_size
+from geotag_workers import health
 from geotag_workers.settings import Settings, bad_setting
 from geotag_workers.waiting import pauses
 
@@ -54,6 +55,7 @@ class Fetcher:
                         started += held.enter_context(self._budget.reserve(size))
                         data = _gather(chunks, started + left_s)
                 except UnavailableError as error:
+                    health.note_waiting("fetch_failed")
                     pause = next(waits)
                     left_s -= time.monotonic() - started + pause
                     if left_s <= 0:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from geotag.errors import SetupError
 from geotag.index.manifest import Manifest
-from geotag_workers import metrics
+from geotag_workers import health, metrics
 from geotag_workers.redis_link import RedisLink
 from geotag_workers.settings import Settings
 from geotag_workers.waiting import patiently, repeat
@@ -20,6 +20,7 @@ def follow_index(refresh: Callable[[], Manifest | None], settings: Settings, red
     def look() -> Manifest | None:
         if manifest := refresh():
             metrics.observe_index(manifest)
+            health.become_ready()
         return manifest
 
     def look_and_carry_on() -> None:

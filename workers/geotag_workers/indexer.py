@@ -17,9 +17,10 @@ from geotag.index.writer import IndexWriter
 from geotag.locating.extractors import extractor_of
 from geotag.locating.references import features_of_rendition, make_reference
 from geotag.records import FeatureModel, Reference
-from geotag_workers import metrics
+from geotag_workers import health, metrics
 from geotag_workers.fetching import without_secrets
 from geotag_workers.isolation import IsolatedDecoder
+from geotag_workers.monitoring import serve_monitoring
 from geotag_workers.redis_link import RedisLink
 from geotag_workers.settings import Settings
 from geotag_workers.streaming.consuming import consume
@@ -45,12 +46,13 @@ def run_indexer(settings: Settings) -> None:
         redis.announce_version()
 
     writer, published = IndexWriter(store, on_version), threading.Event()
-    metrics.serve_metrics(settings, METRICS_PORT)
+    serve_monitoring(settings, METRICS_PORT)
     patiently(lambda: require_topics(settings, settings.labeled_topic, settings.dead_topic))
     manifest = patiently(store.latest)
     manifest = manifest or patiently(partial(writer.create, Extractor(settings.model, device=settings.device).model))
     metrics.observe_index(manifest)
     indexer = Indexer(settings, writer, manifest.model, published)
+    health.become_ready()
 
     at_start = threading.Event()
     at_start.set()

@@ -96,11 +96,18 @@ class Settings(BaseSettings):
     shard_deadline_s: PositiveFloat = Field(2, description="How long a replica has to answer.")
     allow_degraded: bool = Field(False, description="With a shard down, answer from the rest rather than wait.")
 
+    api_listen: str = Field("127.0.0.1:8080", description="Where the API listens. Off loopback, it needs a token.")
+    api_token: SecretStr | None = Field(None, description="What callers must show to the API.")
+
     redis_url: SecretStr | None = Field(None, description="Redis, for cached results and notices of new versions.")
     cache_ttl_s: PositiveInt = Field(3600, description="How long a result stays cached.")
 
-    metrics_host: str = Field("127.0.0.1", description="The address that serves /metrics.")
+    metrics_host: str = Field("127.0.0.1", description="The address of /metrics, /healthz and /readyz.")
     metrics_port: int | None = Field(None, ge=0, le=65535, description="Its port; 0 takes any. Default: by process.")
+    stuck_after_s: PositiveFloat = Field(300, description="How long work may stand still before /healthz fails.")
+    audit_share: float = Field(
+        0.05, ge=0, le=1, description="The share of uploads with GPS that is also located blind."
+    )
     poll_s: PositiveFloat = Field(1, description="How often to look for a new version of the index.")
 
     @classmethod

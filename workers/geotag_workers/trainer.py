@@ -10,7 +10,8 @@ from geotag.index.manifest import Manifest
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.locating.training import train_index
-from geotag_workers import metrics
+from geotag_workers import health, metrics
+from geotag_workers.monitoring import serve_monitoring
 from geotag_workers.opening import training_options
 from geotag_workers.redis_link import RedisLink
 from geotag_workers.settings import Settings
@@ -26,11 +27,14 @@ def run_trainer(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     redis = RedisLink(settings)
     writer = IndexWriter(Store(settings.index_location), lambda _: redis.announce_version())
-    metrics.serve_metrics(settings, METRICS_PORT)
+    serve_monitoring(settings, METRICS_PORT)
+    health.count_computing_as_progress(settings.stuck_after_s / 4)
     logger.info("ready")
     up_to_date_at = time.monotonic()
     while True:
         manifest = patiently(writer.store.latest)
+        health.become_ready()
+        health.note_progress()
         if manifest:
             metrics.observe_index(manifest)
         if manifest and is_due(manifest, time.monotonic() - up_to_date_at, settings):

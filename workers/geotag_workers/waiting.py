@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import NoReturn, TypeVar
 
 from geotag.errors import GeotagError, UnavailableError
-from geotag_workers import metrics
+from geotag_workers import health
 
 logger = logging.getLogger(__name__)
 Outcome = TypeVar("Outcome")
@@ -32,7 +32,7 @@ def patiently(work: Callable[[], Outcome]) -> Outcome:
         try:
             return work()
         except UnavailableError as error:
-            metrics.WAITS.labels(error.code).inc()
+            health.note_waiting(error.code)
             if not told:
                 logger.warning("waiting: %s", error)
             told = True

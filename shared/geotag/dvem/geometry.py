@@ -23,16 +23,17 @@ def agreement(query: Array, reference: Array) -> Array:
 
 def keypoint_agreement(query: Array, reference: Array) -> Array:
     """IniScore of each match between (m, 3) frames. The voters of the fullest scale bin are checked pair by pair."""
-    scores, most = np.zeros(len(query), np.int64), _BINS_EACH_WAY // 2
-    lower = (
-        np.floor(np.log10(reference[:, 2] / query[:, 2]) / _SIFT_SCALE_BIN).astype(np.int64).clip(-most, most - 1)
-        + most
-    )
-    cell = np.bincount(np.concatenate([lower, lower + 1]), minlength=1).argmax()
-    voters = (lower == cell) | (lower + 1 == cell)
-    # A pair counts in the two half-width bins nearest to it, so one of those holds just the pairs inside the cell.
-    scores[voters] = _pair_votes(query[voters], reference[voters], _SIFT_SCALE_BIN / 2)[2 * cell]
-    return scores
+    most, zooms = _BINS_EACH_WAY // 2, np.log10(reference[:, 2] / query[:, 2]) / _SIFT_SCALE_BIN
+    lower = np.floor(zooms).astype(np.int64).clip(-most, most - 1) + most
+    # Each match votes for its two nearest bins, so neighbours all but tie. Their pairs decide between them.
+    cells = np.argsort(-np.bincount(np.concatenate([lower, lower + 1]), minlength=2), kind="stable")[:2]
+    scores = np.zeros((2, len(query)), np.int64)
+    for row, cell in enumerate(cells):
+        voters = (lower == cell) | (lower + 1 == cell)
+        # A pair counts in the two half-width bins nearest to it, so one of those holds just the pairs inside the cell.
+        scores[row, voters] = _pair_votes(query[voters], reference[voters], _SIFT_SCALE_BIN / 2)[2 * cell]
+    best: Array = scores[scores.sum(axis=1).argmax()]
+    return best
 
 
 @compiled

@@ -44,8 +44,9 @@ def _tag_list(value: Any) -> Any:
 
 
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_LENGTH)]
-Latitude = Annotated[float, _coordinate("NS")]
-Longitude = Annotated[float, _coordinate("EW")]
+LATITUDE, LONGITUDE = _coordinate("NS"), _coordinate("EW")
+Latitude = Annotated[float, LATITUDE]
+Longitude = Annotated[float, LONGITUDE]
 Tags = Annotated[
     tuple[Annotated[str, Field(max_length=MAX_TEXT_LENGTH)], ...],
     Field(max_length=MAX_TAGS),
@@ -71,12 +72,15 @@ class Checked(BaseModel):
             raise InputError(code, f"{where}: {reason}" if where else reason) from None
 
 
-class Labels(Checked):
+class Authorship(Checked):
+    tags: Tags = ()
+    user: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
+
+
+class Labels(Authorship):
     lat: Latitude | None = None
     lon: Longitude | None = None
     accuracy_m: Annotated[float, Field(ge=0), BeforeValidator(_metres)] | None = None
-    tags: Tags = ()
-    user: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
     landmark: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
 
     @model_validator(mode="before")

@@ -22,6 +22,9 @@ _XMP_EXIF = "{http://ns.adobe.com/exif/1.0/}"
 _XMP_KEYWORDS = ".//{http://purl.org/dc/elements/1.1/}subject//{http://www.w3.org/1999/02/22-rdf-syntax-ns#}li"
 _NUMBER = r"\d{1,12}(?:\.\d{1,30})?(?:/\d{1,12})?"
 _XMP_COORDINATE = re.compile(rf"(-?)({_NUMBER}(?:[, ]{{1,2}}{_NUMBER}){{0,2}}) ?([NSEWnsew]?)")
+_ESTIMATE_MARK = re.compile(r"geotag estimate (-?\d+\.\d+) (-?\d+\.\d+)")
+# As far as another program's rounding may move a position.
+_ROUNDING_DEGREES = 1e-4
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Metadata:
 
     def completed_by(self, other: "Metadata") -> "Metadata":
         return Metadata(self.position or other.position, _tidy((*self.tags, *other.tags)))
+
+
+def estimate_mark(lat: float, lon: float) -> str:
+    """For GPSProcessingMethod. It repeats the position, so that a pin which its owner then moves counts as known."""
+    return f"geotag estimate {lat:.6f} {lon:.6f}"
 
 
 def read_metadata(image: Image.Image) -> Metadata:
@@ -65,7 +73,15 @@ def parse_xmp(packet: bytes | str) -> Metadata:
     if _letter(fields.get("GPSStatus")) == "V":
         return Metadata(tags=tags)
     accuracy = fields.get("GPSHPositioningError", "")
-    return Metadata(valid_position(lat, lon, _fraction(accuracy) if re.fullmatch(_NUMBER, accuracy) else None), tags)
+    position = valid_position(lat, lon, _fraction(accuracy) if re.fullmatch(_NUMBER, accuracy) else None)
+    return Metadata(_unless_estimated(position, fields.get("GPSProcessingMethod")), tags)
+
+
+def _unless_estimated(position: Position | None, method: object) -> Position | None:
+    if position is None or not (mark := _ESTIMATE_MARK.search(str(method))):
+        return position
+    moved = max(abs(float(mark[1]) - position.lat), abs(float(mark[2]) - position.lon))
+    return Position(position.lat, position.lon) if moved > _ROUNDING_DEGREES else None
 
 
 def _from_exif(exif: Image.Exif, xmp: bytes | str | None) -> Metadata:
@@ -89,7 +105,7 @@ def _exif_position(gps: Mapping[int, Any]) -> Position | None:
     accuracy = None
     with suppress(KeyError, TypeError, ValueError):
         accuracy = float(gps[_GPS.GPSHPositioningError])
-    return valid_position(lat, lon, accuracy)
+    return _unless_estimated(valid_position(lat, lon, accuracy), gps.get(_GPS.GPSProcessingMethod))
 
 
 def _degrees(parts: Any) -> float:

@@ -53,9 +53,12 @@ def parse_takeout(data: bytes, photo_name: str) -> Metadata:
     return Metadata()
 
 
+def xmp_paths(photo: Path) -> list[Path]:
+    return [photo.parent / (base + suffix) for base in (photo.name, photo.stem) for suffix in (".xmp", ".XMP")]
+
+
 def _candidates(photo: Path) -> Iterator[tuple[Path, Callable[[bytes], Metadata]]]:
-    for base in (photo.name, photo.stem):
-        yield from ((photo.parent / (base + suffix), parse_xmp) for suffix in (".xmp", ".XMP"))
+    yield from ((path, parse_xmp) for path in xmp_paths(photo))
     # Takeout moves a duplicate's number to the end, and gives an edited copy no sidecar of its own.
     names = [(photo.name, "")]
     if copy := re.fullmatch(r"(.*?)(?:-edited)?(\(\d+\))?", photo.stem):

@@ -29,7 +29,7 @@ CONSUMING = (
     *("group", "start_from", "session_timeout_s"),
     *("photo_roots", "fetch_deadline_s", "in_flight_bytes", "decode_deadline_s"),
 )
-METRICS = ("metrics_host", "metrics_port")
+METRICS = ("metrics_host", "metrics_port", "stuck_after_s")
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:

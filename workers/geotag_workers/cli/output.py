@@ -26,31 +26,14 @@ class Rows:
         self._print_cells(cells or record)
 
     def __enter__(self) -> None:
-        pass
+        """Formats that have an end are used as a block."""
 
     def __exit__(self, error: object, *_details: object) -> None:
-        pass
+        """A table has none."""
 
     def _print_cells(self, cells: Mapping[str, Any]) -> None:
         texts = (_text(cells.get(name)).ljust(width) for name, width in self._widths.items())
         print("  ".join(texts).rstrip(), flush=True)
-
-
-class GeoJsonRows(Rows):
-    """A FeatureCollection of the records that have `lat` and `lon`, and of the others with no geometry."""
-
-    def __init__(self) -> None:
-        super().__init__(as_json=True)
-        self._before_next = '{"type": "FeatureCollection", "features": [\n'
-
-    def print(self, record: Mapping[str, Any], cells: Mapping[str, Any] | None = None) -> None:
-        point = None if record.get("lat") is None else {"type": "Point", "coordinates": [record["lon"], record["lat"]]}
-        print(self._before_next + json.dumps({"type": "Feature", "geometry": point, "properties": record}), end="")
-        self._before_next = ",\n"
-
-    def __exit__(self, error: object, *_details: object) -> None:
-        if error is None:
-            print(self._before_next.lstrip(",") + "]}")
 
 
 class ResultRows(Rows):

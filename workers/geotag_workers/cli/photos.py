@@ -10,8 +10,9 @@ import typer
 from geotag.errors import InputError, SetupError
 from geotag.parallel import map_in_order
 from geotag.results import Result
+from geotag_workers.cli.exports import CsvRows, GeoJsonRows, flattened
 from geotag_workers.cli.flags import LOCATING, SHARD_CALLS, AsJson, with_settings
-from geotag_workers.cli.output import GeoJsonRows, ResultRows, Rows, note, progress
+from geotag_workers.cli.output import ResultRows, Rows, note, progress
 from geotag_workers.settings import Settings
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Photos, folders or manifests.")]
+AsGeoJson = Annotated[bool, typer.Option("--geojson", help="Print a GeoJSON FeatureCollection.")]
 _INSPECTED_AREA = 64 * 64
 
 
@@ -49,11 +51,16 @@ def locate(
     sources: Sources,
     explain: Annotated[bool, typer.Option("--explain", help="Draw each photo's evidence.")] = False,
     explain_dir: Annotated[Path, typer.Option(file_okay=False, help="Where those pictures go.")] = Path("explained"),
+    xmp: Annotated[bool, typer.Option("--xmp", help="Write each estimate to a sidecar, PHOTO.xmp.")] = False,
     as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    geojson: AsGeoJson = False,
 ) -> None:
     """Say where photos were taken."""
     from geotag.index.catalogue import Catalogue
 
+    if as_json + as_csv + geojson > 1:
+        raise SetupError("bad_setting", "choose one of --json, --csv and --geojson")
     entries, geotagger = list_entries(sources, labeled=False), loaded_geotagger(settings)
     catalogue = Catalogue(geotagger.index.store)
 
@@ -63,12 +70,28 @@ def locate(
             _save_explanation(examination, catalogue, explain_dir)
         return examination.result
 
-    rows, failed = ResultRows(as_json), False
-    results = map_in_order(answer, entries, settings.threads)
-    for result in progress(results, len(entries), "locating", prints_rows=True):
-        rows.print_result(result)
-        failed |= result.status == "failed"
+    rows, failed = CsvRows() if as_csv else GeoJsonRows() if geojson else ResultRows(as_json), False
+    results = progress(map_in_order(answer, entries, settings.threads), len(entries), "locating", prints_rows=True)
+    with rows:
+        for result, entry in zip(results, entries, strict=True):
+            if isinstance(rows, ResultRows):
+                rows.print_result(result)
+            else:
+                rows.print(flattened(result))
+            failed |= result.status == "failed" or (xmp and not _save_sidecar(entry, result))
     raise typer.Exit(failed)
+
+
+def _save_sidecar(entry: "Entry", result: Result) -> bool:
+    from geotag.photos.estimates import write_estimate
+
+    try:
+        if not write_estimate(entry.path, result.location if result.source == "visual" else None):
+            note(f"{entry.id}: its sidecar holds a position that another program wrote, and stays as it is")
+    except InputError as error:
+        note(f"{entry.id}: {error.message} [{error.code}]")
+        return False
+    return True
 
 
 def _save_explanation(examination: "Examination", catalogue: "Catalogue", folder: Path) -> None:
@@ -105,7 +128,7 @@ def similar(
 def landmarks(
     settings: Settings,
     manifest: Path,
-    geojson: Annotated[bool, typer.Option("--geojson", help="Print a GeoJSON FeatureCollection.")] = False,
+    geojson: AsGeoJson = False,
     as_json: AsJson = False,
 ) -> None:
     """Discover landmarks from positions, tags and users alone."""

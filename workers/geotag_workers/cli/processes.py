@@ -15,7 +15,7 @@ app.add_typer(run, name="run")
 
 
 @run.command()
-@with_settings(*LOCATING, *SHARD_CALLS, *CONSUMING, *METRICS, "poll_s", "cache_ttl_s")
+@with_settings(*LOCATING, *SHARD_CALLS, *CONSUMING, *METRICS, "poll_s", "cache_ttl_s", "audit_share")
 def tagger(settings: Settings) -> None:
     """Locate the uploads, and publish the results."""
     from geotag_workers.tagger import run_tagger
@@ -60,6 +60,17 @@ def shard(settings: Settings) -> None:
     from geotag_workers.shards.server import run_shard
 
     run_shard(settings)
+
+
+@run.command()
+@with_settings(
+    "api_listen", *LOCATING, *SHARD_CALLS, *METRICS, "decode_deadline_s", "poll_s", "cache_ttl_s", "audit_share"
+)
+def api(settings: Settings) -> None:
+    """Locate photos over HTTP, and serve a page for trying it."""
+    from geotag_workers.api.server import run_api
+
+    run_api(settings)
 
 
 @app.command()

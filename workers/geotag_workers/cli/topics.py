@@ -1,7 +1,8 @@
 """Commands that talk to the topics."""
 
+import json
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -71,6 +72,14 @@ def tail(
     rows = ResultRows(as_json)
     for result in islice(read_records(settings, settings.located_topic, Result, from_start, follow), count):
         rows.print_result(result)
+
+
+@app.command()
+def schema(message: Literal["upload", "labeled", "result", "dead-letter"]) -> None:
+    """Print a message's JSON Schema."""
+    from geotag_workers.streaming.schemas import schema_of
+
+    print(json.dumps(schema_of(message), indent=2))
 
 
 @dead_app.command("list")

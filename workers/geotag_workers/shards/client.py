@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import grpc
 import numpy as np
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from geotag.arrays import Array
 from geotag.errors import SetupError, UnavailableError
@@ -14,6 +15,7 @@ from geotag.index.manifest import Manifest
 from geotag.index.search import Hits, Query, Shards
 from geotag.records import AnyElements
 from geotag_workers import metrics
+from geotag_workers.listening import bearer
 from geotag_workers.settings import Settings, read_setting_file
 from geotag_workers.shards.protocol import (
     SERVICE,
@@ -25,13 +27,16 @@ from geotag_workers.shards.protocol import (
     unpack_elements,
     unpack_hits,
 )
+from geotag_workers.waiting import repeat
 
 # A replica that failed is tried last for this long, so that a hung one does not cost every call its deadline.
 _SHUNNED_S = 10.0
+_CHECK_EVERY_S = 5.0
 _CHANNEL_OPTIONS = [
     ("grpc.lb_policy_name", "round_robin"),  # for a name that resolves to several replicas
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),  # a replaced pod has a new address
     ("grpc.max_receive_message_length", 2**28),
     ("grpc.enable_http_proxy", 0),
 ]
@@ -43,6 +48,8 @@ class RemoteShards:
             _Replicas(number, addresses, settings) for number, addresses in enumerate(settings.shard_addresses)
         ]
         self._pool = ThreadPoolExecutor(settings.threads * len(self._replicas), "shard-call")
+        for replicas in self._replicas:  # so that a shard's absence shows before a photo needs it
+            repeat(replicas.check, _CHECK_EVERY_S)
 
     def __call__(self, latest: Manifest) -> Shards:
         known = Call(
@@ -62,10 +69,22 @@ class _Replicas:
     def __init__(self, number: int, addresses: str, settings: Settings) -> None:
         self.number, self._deadline_s = number, settings.shard_deadline_s
         token = settings.shard_token
-        self._metadata = (("authorization", f"Bearer {token.get_secret_value()}"),) if token else ()
+        self._metadata = (("authorization", bearer(token)),) if token else ()
         self._channels = {address: _channel(address, settings) for address in map(str.strip, addresses.split("|"))}
         self._shunned_until = dict.fromkeys(self._channels, 0.0)
         self._turns = itertools.count()
+        for outcome in ("answered", "failed"):
+            metrics.SHARD_CALLS.labels(number, outcome)
+
+    def check(self) -> None:
+        def serves(channel: grpc.Channel) -> bool:
+            try:
+                answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), self._deadline_s)
+            except grpc.RpcError:
+                return False
+            return bool(answer.status == health_pb2.HealthCheckResponse.SERVING)
+
+        metrics.SHARD_UP.labels(self.number).set(any(map(serves, self._channels.values())))
 
     def call(self, method: str, call: Call, arrays: Arrays) -> bytes:
         request, addresses, now = pack(call.model_dump(), arrays), list(self._channels), time.monotonic()

@@ -1,16 +1,14 @@
 """`geotag run shard`: a disposable, in-memory copy of one share of the index."""
 
-import hmac
-import ipaddress
 import logging
 import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_health.v1.health import HealthServicer
 from safetensors import SafetensorError
 
 from geotag.errors import GeotagError
@@ -19,8 +17,10 @@ from geotag.index.search import MOST_HITS
 from geotag.index.shard import Shard, ShardLoader
 from geotag.index.store import Store
 from geotag.parallel import use_serial_algebra
-from geotag_workers import metrics
+from geotag_workers import health
 from geotag_workers.following import follow_index
+from geotag_workers.listening import listen_address, shows_token
+from geotag_workers.monitoring import serve_monitoring
 from geotag_workers.redis_link import RedisLink
 from geotag_workers.settings import Settings, bad_setting, read_setting_file
 from geotag_workers.shards.protocol import SERVICE, Arrays, Call, pack, pack_elements, pack_hits, query_of, unpack
@@ -36,13 +36,14 @@ _LOAD_WAIT_S = 0.5
 
 def run_shard(settings: Settings) -> None:
     use_serial_algebra()
-    service, checks = ShardService(settings), health.HealthServicer()
+    service, checks = ShardService(settings), HealthServicer()
     checks.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
     server = grpc.server(ThreadPoolExecutor(settings.threads + _SPARE_THREADS), options=[("grpc.so_reuseport", 0)])
     server.add_generic_rpc_handlers([service.handlers()])
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     _listen(server, settings)
-    metrics.serve_metrics(settings, METRICS_PORT + settings.shard_number)
+    serve_monitoring(settings, METRICS_PORT + settings.shard_number)
+    health.count_computing_as_progress(settings.stuck_after_s / 4)
     server.start()
     follow_index(service.refresh, settings, RedisLink(settings))
     checks.set("", health_pb2.HealthCheckResponse.SERVING)
@@ -56,12 +57,7 @@ def run_shard(settings: Settings) -> None:
 
 
 def _listen(server: grpc.Server, settings: Settings) -> None:
-    host = settings.shard_listen.rpartition(":")[0].strip("[]")
-    is_loopback = host == "localhost"
-    with suppress(ValueError):
-        is_loopback = ipaddress.ip_address(host).is_loopback
-    if not (is_loopback or settings.shard_token):
-        raise bad_setting("shard_token", "a shard that listens beyond loopback needs a token")
+    listen_address(settings, "shard")
     try:
         if settings.shard_cert_file or settings.shard_key_file:
             pair = read_setting_file(settings, "shard_key_file"), read_setting_file(settings, "shard_cert_file")
@@ -84,6 +80,7 @@ class ShardService:
             latest = self._store.latest()
             if latest and not (self._loaded and self._loaded[0] == latest):
                 self._loaded = self._store.with_latest(self._load)
+            health.note_progress()
             return self._loaded[0] if self._loaded else None
 
     def handlers(self) -> grpc.GenericRpcHandler:
@@ -111,10 +108,9 @@ class ShardService:
 
     def _method(self, answer: Callable[[Shard, Call, Arrays], bytes]) -> "grpc.RpcMethodHandler[bytes, bytes]":
         def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
-            if token := self._settings.shard_token:
-                shown = str(dict(context.invocation_metadata()).get("authorization", ""))
-                if not hmac.compare_digest(shown.encode(), f"Bearer {token.get_secret_value()}".encode()):
-                    context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+            token, shown = self._settings.shard_token, dict(context.invocation_metadata()).get("authorization", "")
+            if token and not shows_token(str(shown), token):
+                context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
             try:
                 header, arrays = unpack(request)
                 call = Call.model_validate(header)

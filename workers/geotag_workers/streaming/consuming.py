@@ -15,9 +15,11 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import faust
 
-from geotag_workers import metrics
+from geotag.errors import UnavailableError
+from geotag_workers import health, metrics
 from geotag_workers.settings import Settings
 from geotag_workers.streaming.connection import sasl_login, tls_context
+from geotag_workers.streaming.lag import Backlog
 from geotag_workers.streaming.messages import Message
 from geotag_workers.streaming.sending import Sender
 from geotag_workers.waiting import abort
@@ -30,6 +32,7 @@ MESSAGES_AT_ONCE = 32
 _QUEUED_IN_FAUST = 4
 _MOST_UNACKNOWLEDGED = 2048
 _COMMIT_EVERY_S = 1.0
+_MEASURE_EVERY_S = 3.0
 _REQUEST_TIMEOUT_S = 40.0
 # Kubernetes kills a process 30 s after asking it to stop.
 _FINISH_WITHIN_S, _LEAVE_WITHIN_S = 18.0, 8.0
@@ -85,7 +88,7 @@ class _Consumer(Generic[Prepared]):
         self._preparing: asyncio.Queue[tuple[Any, int, asyncio.Future[Prepared]]] = asyncio.Queue()
         self._delivering: asyncio.Queue[tuple[Any, asyncio.Future[object]]] = asyncio.Queue(_MOST_UNACKNOWLEDGED)
         self._held_messages = self._held_bytes = self._unacknowledged = 0
-        self._finished: dict[Any, int] = {}
+        self._backlog = Backlog(settings, topic)
         self._progress = asyncio.Condition()
         self._stopping = asyncio.Event()
         self._faust_queue: Any = None
@@ -96,7 +99,9 @@ class _Consumer(Generic[Prepared]):
     async def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
-        tasks = [_or_abort(work) for work in (self._start(), self._deliver(), self._acknowledge(), self._watch())]
+        tasks = [
+            _or_abort(work()) for work in (self._start, self._deliver, self._acknowledge, self._watch, self._measure)
+        ]
         await self._stopping.wait()
         logger.info("stopping; finishing %d messages", self._unacknowledged)
         with suppress(TimeoutError):
@@ -170,7 +175,7 @@ class _Consumer(Generic[Prepared]):
             event, safe = await self._delivering.get()
             await safe
             event.ack()
-            self._finished[event.message.tp] = event.message.offset + 1
+            health.note_progress()
             self._unacknowledged -= 1
             await self._announce()
 
@@ -180,19 +185,21 @@ class _Consumer(Generic[Prepared]):
             if self._app.crash_reason:
                 raise self._app.crash_reason
             await self._announce()  # a rebalance empties Faust's buffer without telling us
-            if self._app.consumer.started and not self._app.rebalancing:
-                metrics.CONSUMER_LAG.set(self._lag())
 
-    def _lag(self) -> int:
-        consumer, lag = self._app.consumer, 0
-        for partition in consumer.assignment():
-            end = consumer.highwater(partition) or 0
-            done = self._finished.get(partition, consumer._committed_offset.get(partition) or 0)
-            lag += max(0, end - done)
-        return lag
+    async def _measure(self) -> None:
+        while True:
+            await asyncio.sleep(min(_MEASURE_EVERY_S, self._settings.stuck_after_s / 4))
+            try:
+                unfetched = await self._backlog.unfetched(self._app)
+            except UnavailableError as error:
+                health.note_waiting(error.code)
+                continue
+            if unfetched is not None:
+                metrics.CONSUMER_LAG.set(lag := unfetched + self._queued() + self._unacknowledged)
+                if not lag:
+                    health.note_progress()
 
     async def _on_assigned(self, _app: Any, assigned: set[Any], **_details: Any) -> None:
-        self._finished.clear()
         logger.info("ready; reading partitions %s", sorted(partition.partition for partition in assigned))
 
     async def _until(self, condition: Callable[[], bool]) -> None:

@@ -12,7 +12,7 @@ from pydantic import Field
 from geotag.errors import InputError
 from geotag.geo import Area
 from geotag.limits import MAX_JSON_DEPTH, MAX_TEXT_LENGTH, MAX_URI_LENGTH
-from geotag.photos.labels import Checked, Labels, Latitude, Longitude, Text
+from geotag.photos.labels import LATITUDE, LONGITUDE, Authorship, Checked, Labels, Text
 from geotag_workers.streaming.messages import Message
 
 MAX_RECORDS = 1000
@@ -51,21 +51,25 @@ class Refused:
 Event = Upload | Deletion | Skipped | Refused
 
 
-class _Near(Checked):
-    lat: Annotated[Latitude, Field(ge=-90, le=90)]
-    lon: Annotated[Longitude, Field(ge=-180, le=180)]
+class Near(Checked):
+    lat: Annotated[float, Field(ge=-90, le=90), LATITUDE]
+    lon: Annotated[float, Field(ge=-180, le=180), LONGITUDE]
     radius_m: Annotated[float, Field(gt=0)]
 
+    @property
+    def area(self) -> Area:
+        return Area(self.lat, self.lon, self.radius_m)
 
-class _Identity(Checked):
+
+class Identity(Checked):
     model_config = Checked.model_config | {"str_strip_whitespace": False}
 
     id: Text | None = None
 
 
-class _Fields(Checked):
+class Whereabouts(Checked):
     uri: Annotated[str, Field(max_length=MAX_URI_LENGTH)] | None = None
-    near: _Near | None = None
+    near: Near | None = None
 
 
 class _Named(Checked):
@@ -132,24 +136,23 @@ def _from_json(document: Any, id: str, labeled: bool, *, nested: bool) -> list[E
             return [_from_record(record, id) for record in _bounded(document["Records"])] or [Skipped("other")]
         if "s3" in document and "eventName" in document:
             return [_from_record(document, id)]
-        id = _Identity.check(document, "bad_message").id or id
+        id = Identity.check(document, "bad_message").id or id
         return [_from_our_json(document, id, labeled)]
     except InputError as error:
         return [Refused(id, error)]
 
 
 def _from_our_json(document: dict[str, Any], id: str, labeled: bool) -> Event:
-    fields, encoded = _Fields.check(document, "bad_message"), document.get("image_base64")
+    fields, encoded = Whereabouts.check(document, "bad_message"), document.get("image_base64")
     if (fields.uri is None) == (encoded is None):
         raise InputError("bad_message", "the message needs either `uri` or `image_base64`")
     labels = Labels.check(
-        document if labeled else {name: document.get(name) for name in ("tags", "user")}, "bad_message"
+        document if labeled else {name: document.get(name) for name in Authorship.model_fields}, "bad_message"
     )
     data = None if encoded is None else _from_base64(encoded)
     if _is_video(data or b"") or _suffix((fields.uri or "").partition("?")[0]) in _VIDEO_SUFFIXES:
         return Skipped("video")
-    near = Area(fields.near.lat, fields.near.lon, fields.near.radius_m) if fields.near else None
-    return Upload(id, data, fields.uri, labels, near)
+    return Upload(id, data, fields.uri, labels, fields.near.area if fields.near else None)
 
 
 def _from_record(document: Any, id: str) -> Event:

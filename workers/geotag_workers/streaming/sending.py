@@ -9,7 +9,7 @@ from typing import Any
 from aiokafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
 
 from geotag.errors import SetupError
-from geotag_workers import metrics
+from geotag_workers import health
 from geotag_workers.streaming.messages import Output
 from geotag_workers.waiting import pauses
 
@@ -48,7 +48,7 @@ class Sender:
             except KafkaError as error:
                 if not (error.retriable or isinstance(error, KafkaTimeoutError)):
                     raise _refused(output, error) from None
-                metrics.WAITS.labels("broker_unavailable").inc()
+                health.note_waiting("broker_unavailable")
                 logger.warning("waiting: Kafka has not taken a message for %s: %r", output.topic, error)
             await asyncio.sleep(pause)
             answer = await self._queue(output)

@@ -1,0 +1,1 @@
+"""`geotag run api`: locating over HTTP, and the page for trying it."""

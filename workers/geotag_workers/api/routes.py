@@ -1,0 +1,137 @@
+"""What the API offers."""
+
+import hashlib
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel
+
+from geotag.errors import GeotagError, InputError, UnavailableError
+from geotag.geo import Area
+from geotag.index.catalogue import Catalogue
+from geotag.limits import MAX_TEXT_LENGTH
+from geotag.locating.similar import Similar
+from geotag.results import Failure, Result
+from geotag_workers.answering import Answerer, count
+from geotag_workers.api.desk import Desk
+from geotag_workers.api.evidence import Evidence, evidence_of, world_map
+from geotag_workers.listening import is_loopback, shows_token
+from geotag_workers.settings import Settings
+from geotag_workers.streaming.events import Near
+
+_BINARY = {"type": "string", "format": "binary"}
+_TAKES_A_PHOTO = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/octet-stream": {"schema": _BINARY},
+            "multipart/form-data": {"schema": {"type": "object", "properties": {"photo": _BINARY}}},
+        },
+    }
+}
+_PAGE_FILES = {"/": "page.html", "/page.js": "page.js", "/page.css": "page.css"}
+_MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
+_PAGE_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "referrer-policy": "no-referrer",
+}
+
+
+class Refusal(BaseModel):
+    error: Failure
+
+
+class Hint(BaseModel):
+    id: Annotated[str | None, Query(max_length=MAX_TEXT_LENGTH, description="Default: from the photo's hash.")] = None
+    near_lat: float | None = None
+    near_lon: float | None = None
+    near_radius_m: float | None = None
+
+    def area(self) -> Area | None:
+        given = {"lat": self.near_lat, "lon": self.near_lon, "radius_m": self.near_radius_m}
+        if all(value is None for value in given.values()):
+            return None
+        try:
+            return Near.check(given, "bad_message").area
+        except InputError as error:
+            raise InputError(error.code, f"near_{error.message}") from None
+
+    def id_for(self, photo: bytes) -> str:
+        return self.id or hashlib.sha256(photo).hexdigest()[:16]
+
+
+def make_app(settings: Settings, answerer: Answerer, desk: Desk) -> FastAPI:
+    async def admit(request: Request) -> None:
+        if settings.api_token:
+            if not shows_token(request.headers.get("authorization", ""), settings.api_token):
+                raise HTTPException(401, "the token is missing or wrong", {"www-authenticate": "Bearer"})
+            return
+        # With no token, another site's page in the user's browser must not reach the index, under any name.
+        own = f"{request.url.scheme}://{request.url.netloc}"
+        if not is_loopback(request.url.hostname or "") or request.headers.get("origin", own) != own:
+            raise HTTPException(403, "without a token, only loopback and this page may call")
+
+    refusals: dict[int | str, dict[str, Any]] = {code: {"model": Refusal} for code in (400, 401, 403, 413, 422, 503)}
+    api = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(admit)], responses=refusals)
+    catalogue = Catalogue(answerer.geotagger.index.store)
+
+    @api.post("/locate", openapi_extra=_TAKES_A_PHOTO, responses={422: {"model": Result}})
+    async def locate(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Result:
+        """Where the photo was taken. One that cannot be decoded gets a `failed` result, with status 422."""
+        near = hint.area()
+        result = await desk.work_on(request, lambda photo: answerer.locate(photo, hint.id_for(photo), near))
+        count(result)
+        response.status_code = 422 if result.error else 200
+        return result
+
+    @api.post("/explain", openapi_extra=_TAKES_A_PHOTO, responses={422: {"model": Evidence}})
+    async def explain(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Evidence:
+        """The result, with the evidence for its best guess."""
+        near = hint.area()
+        evidence = await desk.work_on(
+            request, lambda photo: evidence_of(answerer.examine(photo, hint.id_for(photo), near), catalogue)
+        )
+        count(evidence.result)
+        response.status_code = 422 if evidence.result.error else 200
+        return evidence
+
+    @api.post("/similar", openapi_extra=_TAKES_A_PHOTO)
+    async def similar(request: Request, count: Annotated[int, Query(ge=1, le=1000)] = 10) -> list[Similar]:
+        """The indexed photos of what this one shows, best first."""
+        return await desk.work_on(request, lambda photo: answerer.geotagger.similar(photo, count))
+
+    # The usual documentation pages load their scripts from the internet.
+    app = FastAPI(title="geotag", version=version("geotag-stream"), docs_url=None, redoc_url=None)
+    app.include_router(api)
+    for kind in (GeotagError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+    for path, name in _PAGE_FILES.items():
+        _serve(app, path, (files(__package__) / name).read_bytes(), _MEDIA_TYPES[name.partition(".")[2]])
+    _serve(app, "/world.svg", world_map(), "image/svg+xml")
+    return app
+
+
+def _serve(app: FastAPI, path: str, content: bytes, media_type: str) -> None:
+    app.add_route(path, lambda _: Response(content, 200, _PAGE_HEADERS, media_type), include_in_schema=False)
+
+
+def _refuse(_request: Request, error: Exception) -> Response:
+    headers: Any = None
+    if isinstance(error, HTTPException):
+        status, headers, failure = error.status_code, error.headers, Failure(code="forbidden", message=error.detail)
+    elif isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        status, failure = 400, Failure(code="bad_message", message=f"{fault['loc'][-1]}: {fault['msg']}")
+    else:
+        assert isinstance(error, GeotagError)
+        failure = Failure(code=error.code, message=error.message)
+        if isinstance(error, InputError):
+            status = {"too_many_bytes": 413, "bad_message": 400}.get(error.code, 422)
+        else:
+            status, headers = 503, {"retry-after": "2"} if isinstance(error, UnavailableError) else None
+    return JSONResponse(Refusal(error=failure).model_dump(), status, headers)
