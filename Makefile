@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint benchmark install-check
+.PHONY: setup demo test lint benchmark install-check schemas
 
 setup: .venv/demo.installed
 
@@ -9,7 +9,7 @@ demo: setup
 	$(BIN)/geotag demo $(if $(PHOTOS),--photos "$(PHOTOS)")
 
 test: lint
-	$(BIN)/python tests/support/install_servers.py
+	$(BIN)/python tests/support/install_tools.py
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/test.installed
@@ -19,11 +19,14 @@ lint: .venv/test.installed
 	$(BIN)/lint-imports --no-logo
 
 benchmark: .venv/test.installed
-	$(BIN)/python tests/support/install_servers.py
+	$(BIN)/python tests/support/install_tools.py
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 install-check: .venv/test.installed
 	$(BIN)/python tests/support/install_check.py
+
+schemas: setup
+	for message in upload labeled result dead-letter; do $(BIN)/geotag schema $$message > docs/schemas/$$message.json; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -53,7 +53,10 @@ def test_shard_processes_give_the_same_answer(index, tmp_path):
 
 def test_its_parameters_take_effect(index):
     geotagger = Geotagger.open(index)
-    usual = geotagger.locate(view(4))
+    # Geo-distinctiveness needs rival locations, so the photo shows two places.
+    photo = Scene(4).view(100)
+    photo.paste(Scene(5).view(100).crop((0, 0, photo.width // 2, photo.height)))
+    usual = geotagger.locate(photo := encode(photo))
     for tuning in (
         Tuning({"a": 2}),
         Tuning({"b": 2}),
@@ -61,7 +64,7 @@ def test_its_parameters_take_effect(index):
         Tuning({"theta": 1}),
         Tuning(location_m=1e7),
     ):
-        assert replace(geotagger, tuning=tuning).locate(view(4)).confidence != usual.confidence
+        assert replace(geotagger, tuning=tuning).locate(photo).confidence != usual.confidence
 
 
 def test_live_updates_landmark_locations_and_a_new_vocabulary(index, stack, tmp_path):

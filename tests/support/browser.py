@@ -1,10 +1,10 @@
 """Headless Chromium, for what only a browser can show."""
 
-import os
-import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
+
+from tests.support.install_tools import chromium
 
 MARKUP = """<img src=x onerror="document.title='broken'">"'&"""
 
@@ -12,7 +12,7 @@ MARKUP = """<img src=x onerror="document.title='broken'">"'&"""
 @contextmanager
 def open_page(url):
     """The page, and the addresses that it asked for."""
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    program = chromium()
     assert program, "these tests need Chromium: install it, or name it in CHROMIUM"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])

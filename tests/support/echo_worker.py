@@ -9,7 +9,9 @@ import logging
 import sys
 from contextlib import suppress
 
+from geotag_workers import health
 from geotag_workers.logs import log_as_json
+from geotag_workers.monitoring import serve_monitoring
 from geotag_workers.settings import Settings
 from geotag_workers.streaming.consuming import consume, make_app
 from geotag_workers.streaming.messages import Output
@@ -54,5 +56,7 @@ async def unsafe(usage):
 
 log_as_json()
 if sys.argv[1] == "ours":
+    serve_monitoring(settings, 0)
+    health.become_ready()
     consume(settings, settings.group, settings.uploaded_topic, Echo())
 asyncio.run(unsafe(sys.argv[1]))

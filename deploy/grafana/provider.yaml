@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: geotag, type: file, options: {path: /etc/geotag}}
