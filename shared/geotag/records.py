@@ -1,6 +1,7 @@
 """What the stages hand each other."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -44,16 +45,23 @@ class Elements:
     codes: Array
     """(patches, 2) uint64: each patch's 128 bits, row by row."""
     columns: int
+    kept: Array | None = None
+    """(rows × columns,): which cells of the grid have a code, where not all do."""
 
     @property
     def points(self) -> Array:
         """(patches, 2): column and row."""
-        rows, columns = np.divmod(np.arange(len(self.codes), dtype=np.float32), self.columns)
-        return np.stack([columns, rows], axis=1)
+        points = _grid(self.columns, int(self.size[1]))
+        return points if self.kept is None else points[self.kept]
 
     @property
     def size(self) -> tuple[float, float]:
-        return self.columns, len(self.codes) // self.columns
+        return self.columns, len(self.codes if self.kept is None else self.kept) // self.columns
+
+
+@lru_cache(256)
+def _grid(columns: int, rows: int) -> Array:
+    return np.indices((rows, columns), np.float32).reshape(2, -1)[::-1].T.copy()
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
@@ -14,6 +15,8 @@ from geotag.photos.sources import list_source
 from tests.support.commands import geotag
 from tests.support.shared_data import PHOTOS
 
+DOCS = Path(__file__).parents[2] / "docs"
+_TABLES = defaultdict(list)
 _SCRATCH = tempfile.TemporaryDirectory(prefix="geotag-benchmark-")
 
 
@@ -23,17 +26,31 @@ def scratch():
 
 
 @cache
-def built_index(name):
+def built_index(name, preset="default"):
     """BENCHMARK_INDEXES names a folder in which to keep them from run to run."""
-    index = Path(os.environ.get("BENCHMARK_INDEXES") or scratch()) / name
+    index = Path(os.environ.get("BENCHMARK_INDEXES") or scratch()) / f"{name}-{preset}"
     if not index.exists():
-        geotag("index", "build", PHOTOS / name / "index.csv", "--index", index)
+        geotag("index", "build", PHOTOS / name / "index.csv", "--index", index, "--preset", preset)
     return index
 
 
-def report(name, **figures):
-    rounded = {key: round(float(value), 2) if isinstance(value, float) else value for key, value in figures.items()}
-    print(json.dumps({"benchmark": name, **rounded}), flush=True)
+def report(table, **figures):
+    """Print a row, and put the table as far as it has come between its marks in docs/."""
+    row = {
+        name: f"{value:.{1 if value >= 10 else 2}f}" if isinstance(value, float) else value
+        for name, value in figures.items()
+    }
+    print(json.dumps({"table": table, **row}), flush=True)
+    _TABLES[table].append(["" if value is None else value for value in row.values()])
+    lines = [[name.replace("_", " ") for name in row], ["---"] * len(row), *_TABLES[table]]
+    text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+    marks = re.compile(rf"(?<=<!-- table: {table} -->\n).*?(?=\n<!-- end -->)", re.DOTALL)
+    (page,) = (page for page in DOCS.glob("*.md") if marks.search(page.read_text()))
+    page.write_text(marks.sub(lambda _: text, page.read_text()))
+
+
+def pick(figures, *names):
+    return {name: figures[name] for name in names}
 
 
 def seconds(work, *arguments, **options):

@@ -1,7 +1,8 @@
 """Fits the place weights that an index uses until it can calibrate itself: python -m tests.benchmarks.defaults INDEX
 
-INDEX is built from landmarks/index.csv; no query is used. Each reference is located in random parts of the index, from
-one place to all of them, with and without its own. Prints the weights, and the figures cross-validated by place.
+INDEX is built from landmarks/index.csv, with the default or the paper preset; no query is used. Each reference is
+located in random parts of the index, from one place to all of them, with and without its own. Prints the weights, and
+the figures cross-validated by place.
 """
 
 import json
@@ -11,10 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from geotag.geo import metres
+from geotag.index.search import Shards
 from geotag.index.segment import find_rows
 from geotag.index.shard import ShardLoader
 from geotag.index.store import Store
-from geotag.locating.calibration import DEFAULT
+from geotag.locating.calibration import default_for
 from geotag.locating.choice import Example, fit, probabilities
 from geotag.locating.corpus import Corpus
 from geotag.locating.landmarks import USABLE_M, Landmarks
@@ -23,6 +25,7 @@ from geotag.locating.retrieval import PLACE_M, Searcher
 from geotag.locating.shortlist import Shortlist
 from geotag.locating.transforms import Transforms
 from geotag.mmlc.meanshift import mean_shift
+from geotag.parallel import use_serial_algebra
 
 # By the number of other places in the index: the fewer it knows, the more uploads come from somewhere else.
 ABSENT_SHARE = {0: 0.8, 1: 0.8, 3: 0.75, 10: 0.65, 1000: 0.5}
@@ -37,9 +40,9 @@ def example(corpus, photo, shown):
         mask[find_rows(part.resident.keys, corpus.keys[shown])[0]] = False
         return mask
 
-    searcher = Searcher(corpus.shard.without(hidden), corpus.shard.version, Landmarks.none(), Transforms())
+    searcher = Searcher(Shards([corpus.shard.without(hidden)]), corpus.shard.version, Landmarks.none(), Transforms())
     places = find_places(Shortlist(corpus.features(photo), searcher))
-    return Example(places.evidence, 1.0 * (metres(places.points, corpus.geotags.points[photo]) < PLACE_M))
+    return places and Example(places.evidence, 1.0 * (metres(places.points, corpus.geotags.points[photo]) < PLACE_M))
 
 
 def trials(corpus):
@@ -48,7 +51,7 @@ def trials(corpus):
     usable = np.flatnonzero(corpus.geotags.accuracies_m <= USABLE_M)
     place_of, _ = mean_shift(corpus.geotags.points[usable], PLACE_M)
     landmarks = np.flatnonzero(np.bincount(place_of) > 1)
-    for photo, place in zip(usable, place_of, strict=True):
+    for photo, place in list(zip(usable, place_of, strict=True))[:: 4 if corpus.is_paper else 1]:
         for others, absent_share in ABSENT_SHARE.items():
             for present in {False, place in landmarks}:
                 pool = landmarks if others < len(landmarks) else np.unique(place_of)
@@ -56,17 +59,19 @@ def trials(corpus):
                 each = random.choice(PHOTOS_A_PLACE)
                 shown = [random.permutation(usable[(place_of == at) & (usable != photo)])[:each] for at in chosen]
                 weight = 2 * (1 - absent_share if present else absent_share)
-                yield place, present, replace(example(corpus, photo, np.concatenate(shown)), weight=weight)
+                if found := example(corpus, photo, np.concatenate(shown)):
+                    yield place, present, replace(found, weight=weight)
 
 
 def main(index):
     store = Store(index)
+    use_serial_algebra()
     places, present, examples = zip(
         *trials(Corpus(ShardLoader(store).load(store.require_latest()), store)), strict=True
     )
     present, folds = np.array(present), np.array(places) % FOLDS
     examples, weights = np.array(examples), np.array([example.weight for example in examples])
-    for method, names in DEFAULT.places.items():
+    for method, names in default_for(store.latest().model).places.items():
         start = dict.fromkeys(names, 0.0)
         published, right = np.zeros((2, len(examples)), bool)
         for fold in range(FOLDS):

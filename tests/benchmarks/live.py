@@ -3,7 +3,8 @@
 import itertools
 
 from geotag.index.store import Store
-from tests.benchmarks.common import query_paths, report, scratch, seconds
+from tests.benchmarks.accuracy import LANDMARK_FIGURES
+from tests.benchmarks.common import pick, query_paths, report, scratch, seconds
 from tests.support.commands import eventually, geotag, geotag_json
 from tests.support.pictures import labeled, view
 from tests.support.servers import Noida
@@ -21,7 +22,7 @@ def main():
             lambda: stack.committed("-indexer") == 1022 and not Store(index).latest().changes_since_training, 600
         )
         figures = score("landmarks", geotag_json("locate", PHOTOS / "landmarks" / "queries.csv", "--index", index))
-        report("streamed into an empty store", **figures)
+        report("streamed", **pick(figures, *LANDMARK_FIGURES))
 
         stack.start("tagger").ready()
         others = itertools.cycle(query_paths())

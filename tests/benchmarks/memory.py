@@ -37,8 +37,8 @@ def watch(photos, count, steps):
 
 def main():
     photos = [path.read_bytes() for path in query_paths()]
-    report(
-        "memory under a backlog of 400 messages of 5 MB",
-        mb=watch([photo.ljust(5_000_000) for photo in photos[:20]], 400, 4),
-    )
-    report("memory over 20,000 photos", mb=watch(photos, 20_000, 5))
+    for load, peaks in (
+        ("400 messages of 5 MB", watch([photo.ljust(5_000_000) for photo in photos[:20]], 400, 5)),
+        ("20,000 photos", watch(photos, 20_000, 5)),
+    ):
+        report("memory", backlog=load, **{f"fifth {number}, MB": peak for number, peak in enumerate(peaks, 1)})

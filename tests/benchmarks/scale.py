@@ -8,7 +8,7 @@ import numpy as np
 
 from geotag.features.extractor import Extractor
 from geotag.index import compaction
-from geotag.index.search import Query
+from geotag.index.search import Query, Shards
 from geotag.index.shard import ShardLoader
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
@@ -25,7 +25,7 @@ from tests.support.commands import geotag
 
 
 def answer_ms(shard, trained, features):
-    searcher = Searcher(shard, shard.version, trained.landmarks, trained.transforms)
+    searcher = Searcher(Shards([shard]), shard.version, trained.landmarks, trained.transforms)
     return 1000 * seconds(lambda: estimate(Shortlist(features, searcher), trained.calibration, "fused"))
 
 
@@ -73,7 +73,7 @@ def small_publishes(references, model, trained):
     search = np.median([[answer_ms(shard, trained, each.features) for shard in shards] for each in references], axis=0)
     segments = len(stores[0].latest().segments)
     report(
-        "2000 small publishes",
+        "small publishes",
         segments=segments,
         search_ratio=search[0] / search[1],
         start_up_ratio=start_up[0] / start_up[1],

@@ -1,10 +1,11 @@
 """Photos per CPU second beside the baseline, one thread each, decoding included.
 
-The baseline is DINOv2-small in transformers, float32, 224 px, and the nearest class token in FAISS. The two take turns
-on the same photos, so that a change in the machine's speed hits both.
+The baseline is DINOv2-small in transformers, float32, 224 px, and the nearest class token in FAISS. All take turns
+on the same photos, so that a change in the machine's speed hits each alike.
 """
 
 import time
+from dataclasses import replace
 
 import faiss
 import numpy as np
@@ -14,6 +15,7 @@ from transformers import Dinov2Model
 
 from geotag import Geotagger
 from geotag.features.model import DEFAULT_MODEL, Backbone
+from geotag.locating.retrieval import Tuning
 from tests.benchmarks.common import built_index, query_paths, report
 
 TURN = 25
@@ -38,7 +40,12 @@ def main():
     torch.set_num_threads(1)
     faiss.omp_set_num_threads(1)
     geotagger = Geotagger.open(built_index("landmarks"), device="cpu")
-    systems = {"baseline": Baseline(geotagger.index.snapshot.manifest.photos), "geotag": geotagger}
+    systems = {
+        "baseline": Baseline(geotagger.index.snapshot.manifest.photos),
+        "default": geotagger,
+        "--no-glance": replace(geotagger, tuning=Tuning(glance=False)),
+        **{preset: Geotagger.open(built_index("landmarks", preset), device="cpu") for preset in ("accurate", "paper")},
+    }
     paths = query_paths()[::3]
     seconds = dict.fromkeys(systems, 0.0)
     for system in systems.values():
@@ -50,5 +57,10 @@ def main():
             for path in paths[start : start + TURN]:
                 system.locate(path)
             seconds[name] += time.process_time() - began
-    each = {f"{name}_cpu_ms": 1000 * total / len(paths) for name, total in seconds.items()}
-    report("speed", photos=len(paths), **each, ratio=seconds["baseline"] / seconds["geotag"])
+    for name, total in seconds.items():
+        report(
+            "speed",
+            system=name,
+            CPU_ms_a_photo=1000 * total / len(paths),
+            times_the_baseline=seconds["baseline"] / total,
+        )

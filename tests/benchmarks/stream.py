@@ -70,5 +70,5 @@ def main():
         by_reference = steady_rate(through(stack, "uri", [{"uri": f"{root}/{n}"} for n in range(PHOTOS)])[:, 1])
         median, p99 = 1000 * np.percentile(np.diff(through(stack, "paced", photos, 2 / inline)), [50, 99])
         store.shutdown()
-    report("photos a second", one_thread=one_core, two_threads=local, kafka=inline, by_reference=by_reference)
-    report("upload to result at half load", median_ms=median, p99_ms=p99)
+    report("throughput", one_thread=one_core, two_threads=local, kafka=inline, by_reference=by_reference)
+    report("latency", median_ms=median, p99_ms=p99)

@@ -11,7 +11,9 @@ def test_mutual_nearest_agrees_with_brute_force(seed):
     query, reference = (random.integers(0, 2**64, (random.integers(1, 80), 2), np.uint64) for _ in range(2))
     distances = np.bitwise_count(query[:, None] ^ reference).sum(axis=2)
     pairs = [(i, j, distances[i, j]) for i, j in enumerate(distances.argmin(axis=1)) if distances[:, j].argmin() == i]
-    assert list(zip(*mutual_nearest(query, reference), strict=True)) == pairs
+    ours, theirs, nearest = mutual_nearest(query, reference)
+    assert list(zip(ours, theirs, nearest[ours], strict=True)) == pairs
+    assert (nearest == distances.min(axis=1)).all()
 
 
 def test_a_square_and_one_stray_match_by_hand():

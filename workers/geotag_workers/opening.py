@@ -23,7 +23,7 @@ def make_geotagger(settings: Settings) -> Geotagger:
     index = Follower(store, connect, settings.model, settings.device, settings.index_version)
     given = {name: getattr(settings, f"dvem_{name}") for name in ("a", "b", "delta", "theta")}
     dvem = {name: value for name, value in given.items() if value is not None}
-    tuning = Tuning(dvem, settings.dvem_d, settings.shortlist, settings.locations_by_landmark)
+    tuning = Tuning(dvem, settings.dvem_d, settings.shortlist, settings.locations_by_landmark, settings.glance)
     return Geotagger(index, settings.threshold, settings.method, settings.allow_degraded, tuning=tuning)
 
 

@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     )
     dvem_d: PositiveFloat = Field(1000, description="The reach of a candidate location, in metres.")
     shortlist: int = Field(100, ge=1, le=1000, description="The references retrieved for a photo.")
+    glance: bool = Field(True, description="Let a cheaper first pass answer where it leaves no doubt.")
     locations_by_landmark: bool = Field(False, description="Let given landmark names define the candidate locations.")
     mmlc_text: Literal["indicators", "codes", "none"] = Field(
         "indicators", description="MMLC's text features: indicators, codes or none."

@@ -14,6 +14,7 @@ _BINS_EACH_WAY = 12
 _FEWEST_MATCHES = 3
 
 
+@compiled
 def agreement(query: Array, reference: Array) -> Array:
     """IniScore of each match between (m, 2) patches. Having no scale of their own, their pairs vote for it."""
     votes = _pair_votes(query, reference, _PATCH_SCALE_BIN)

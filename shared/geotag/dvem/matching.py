@@ -8,7 +8,7 @@ from geotag.bits import MOST_WORD_DISTANCE, popcount
 
 @compiled
 def mutual_nearest(query: Array, reference: Array) -> tuple[Array, Array, Array]:
-    """For (n, 2) and (m, 2) uint64 codes: the pairs that are each other's nearest, and their Hamming distances."""
+    """For (n, 2) and (m, 2) uint64 codes: the pairs that are each other's nearest, and (n,) nearest distances."""
     # Distance in the high bits and position in the low ones: a plain minimum finds both, and the loop vectorises.
     low, high = reference[:, 0].copy(), reference[:, 1].copy()
     nearest_reference = np.empty(len(query), np.int64)
@@ -22,7 +22,7 @@ def mutual_nearest(query: Array, reference: Array) -> tuple[Array, Array, Array]
         nearest_reference[i] = best
     partners = nearest_reference & 0xFFFFF
     mutual = np.flatnonzero(nearest_query[partners] & 0xFFFFF == np.arange(len(query)))
-    return mutual, partners[mutual], nearest_reference[mutual] >> 20
+    return mutual, partners[mutual], nearest_reference >> 20
 
 
 @compiled

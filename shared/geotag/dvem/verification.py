@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from geotag.arrays import Array
+from geotag.arrays import Array, compiled
 from geotag.dvem.geometry import agreement, keypoint_agreement
 from geotag.dvem.matching import mutual_nearest, one_to_one, same_word_pairs
 from geotag.records import AnyElements, Keypoints
@@ -23,6 +23,8 @@ class Matches:
     distances: Array
     scores: Array
     """DVEM's IniScore."""
+    nearest: Array | None = None
+    """For patches: from each of ours to the nearest of theirs, mutual or not."""
 
 
 def matcher(query: AnyElements) -> Callable[[AnyElements], Matches]:
@@ -36,10 +38,15 @@ def matcher(query: AnyElements) -> Callable[[AnyElements], Matches]:
 
 
 def _match_patches(codes: Array, points: Array, reference: AnyElements) -> Matches:
-    ours, theirs, distances = mutual_nearest(codes, reference.codes)
-    scores, alike = np.zeros(len(ours), np.int64), distances <= _SAME_THING
-    scores[alike] = agreement(points[ours[alike]], reference.points[theirs[alike]])
-    return Matches(ours, theirs, distances, scores)
+    return Matches(*_scored_patches(codes, points, reference.codes, reference.points))
+
+
+@compiled
+def _scored_patches(codes: Array, points: Array, their_codes: Array, their_points: Array) -> tuple[Array, ...]:
+    ours, theirs, nearest = mutual_nearest(codes, their_codes)
+    scores, alike = np.zeros(len(ours), np.int64), nearest[ours] <= _SAME_THING
+    scores[alike] = agreement(points[ours[alike]], their_points[theirs[alike]])
+    return ours, theirs, nearest[ours], scores, nearest
 
 
 def _match_keypoints(query: Keypoints, reference: AnyElements) -> Matches:

@@ -17,7 +17,8 @@ from geotag.index.catalogue import Catalogue
 from geotag.index.segment import keys_of
 from geotag.locating.calibration import Method
 from geotag.locating.estimate import estimate
-from geotag.locating.geotagger import Geotagger, Look, Source
+from geotag.locating.geotagger import Geotagger, Source
+from geotag.locating.looking import Look
 from geotag.locating.retrieval import PLACE_M, Blindfold
 from geotag.photos.sources import MANIFEST_SUFFIXES, Entry, list_source
 from geotag.photos.tables import read_rows
@@ -103,12 +104,12 @@ class Judge:
         judgement.relevant = int((self._keys[self._references.query_ball_point(point, PLACE_M)] != own_key).sum())
         if look:
             judgement.relevant_ranks = (
-                np.flatnonzero(metres(look.shortlist.hits.points, point) < PLACE_M) + 1
+                np.flatnonzero(metres((look.close or look.shortlist).hits.points, point) < PLACE_M) + 1
             ).tolist()
 
 
 def _guess(look: Look, method: Method, truth: Position | None) -> Guess:
-    guess = estimate(look.shortlist, look.calibration, method)
+    guess = estimate(look.shortlist if method == "fused" else look.close or look.shortlist, look.calibration, method)
     errors = [truth and round(float(metres(to_points(c.lat, c.lon), truth.point)), 3) for c in guess.candidates]
     return Guess(confidence=guess.confidence, errors_m=errors)
 

@@ -1,7 +1,7 @@
 """The backbone on onnxruntime: int8 where that agrees with the unquantised model, one thread a photo."""
 
 import logging
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from geotag.files import cache_folder, write_atomically
 logger = logging.getLogger(__name__)
 
 # Raise when graph.py changes what it writes, so that cached graphs are made again.
-_GRAPH_REVISION = 1
+_GRAPH_REVISION = 2
 # DINOv2-small stays near 0.99. Larger models have outlying activations that int8 flattens, and fall far below.
 _LEAST_AGREEMENT = 0.95
 
@@ -25,32 +25,18 @@ class CpuRuntime:
     def __init__(self, backbone: Backbone, graph: bytes | None = None) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        if _saturates():  # this remedy takes half as long again, so it is not for every processor
-            options.add_session_config_entry("session.x64quantprecision", "1")
         source = graph or str(_cached_graph(backbone))
         self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
         table = backbone.weights("embeddings.position_embeddings")["embeddings.position_embeddings"][0, 1:]
         self._positions = lru_cache(64)(lambda rows, columns: resample_positions(table, rows, columns))
 
-    def run(self, picture: Array) -> tuple[Array, Array]:
+    def run(self, picture: Array, kept: Array | None = None) -> tuple[Array, Array]:
         positions = self._positions(picture.shape[0] // PATCH_PIXELS, picture.shape[1] // PATCH_PIXELS)
-        token, values = self._session.run(None, {"patches": cut(picture)[None], "positions": positions[None]})
+        shown = slice(None) if kept is None else kept
+        token, values = self._session.run(
+            None, {"patches": cut(picture)[None, shown], "positions": positions[None, shown]}
+        )
         return token[0, 0], values[0, 1:]
-
-
-@cache
-def _saturates() -> bool:
-    """Without VNNI, x86 adds pairs of byte products in 16 bits, which overflow. Tried, since machines share caches."""
-    path = cache_folder() / f"probe-{_GRAPH_REVISION}.onnx"
-    if not path.exists():
-        from geotag.features.graph import build_probe
-
-        write_atomically(path, build_probe())
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-    ones = np.ones((1, 8, session.get_inputs()[0].shape[2]), np.float32)
-    return not np.allclose(session.run(None, {"x": ones})[0], ones.shape[2], rtol=0.01)
 
 
 def _cached_graph(backbone: Backbone) -> Path:

@@ -10,17 +10,23 @@ from PIL import Image
 from geotag.arrays import Array, random_directions, unit
 from geotag.errors import SetupError
 from geotag.features.model import DEFAULT_MODEL, Backbone
-from geotag.features.patches import PATCH_PIXELS, prepare
+from geotag.features.patches import PATCH_PIXELS, busiest, prepare
 from geotag.parallel import use_serial_algebra
 from geotag.records import ELEMENT_BITS, Elements, FeatureModel, Features
 
 Device = Literal["auto", "cpu", "cuda"]
 DEFAULT_PATCHES = 256
+PRESET_PATCHES = {"default": DEFAULT_PATCHES, "accurate": 512}
+# Leaving out the flattest patches, which are mostly sky, loses less than a coarser grid would.
+_GLANCE_GRID, _GLANCE_PATCHES = 144, 100
 
 
 class Runtime(Protocol):
-    def run(self, picture: Array) -> tuple[Array, Array]:
-        """A prepared picture to its class token (width,) and last value vectors (patches, width)."""
+    def run(self, picture: Array, kept: Array | None = None) -> tuple[Array, Array]:
+        """A prepared picture to its class token (width,) and last value vectors (patches, width).
+
+        `kept` masks the patches that the backbone is shown.
+        """
 
 
 class Extractor:
@@ -36,12 +42,21 @@ class Extractor:
         self._directions = random_directions(width, ELEMENT_BITS)
 
     def extract(self, pixels: Image.Image) -> Features:
-        picture = prepare(pixels, self.model.patches)
-        token, values = self._runtime.run(picture)
+        return self._features(prepare(pixels, self.model.patches), None)
+
+    def glance(self, pixels: Image.Image) -> Features | None:
+        """An index with more patches than usual was made for accuracy, and gets none."""
+        if not _GLANCE_GRID < self.model.patches <= DEFAULT_PATCHES:
+            return None
+        picture = prepare(pixels, _GLANCE_GRID)
+        return self._features(picture, busiest(picture, _GLANCE_PATCHES))
+
+    def _features(self, picture: Array, kept: Array | None) -> Features:
+        token, values = self._runtime.run(picture, kept)
         # Less the photo's own mean, a patch keeps what it shows and loses the light that it was taken in.
         bits = (values - values.mean(axis=0)) @ self._directions > 0
         codes = np.packbits(bits, axis=1).view("<u8")
-        return Features(unit(token), Elements(codes, picture.shape[1] // PATCH_PIXELS))
+        return Features(unit(token), Elements(codes, picture.shape[1] // PATCH_PIXELS, kept))
 
 
 def _runtime(backbone: Backbone, device: Device) -> Runtime:

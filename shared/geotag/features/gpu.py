@@ -2,6 +2,7 @@
 
 import queue
 import threading
+from collections import defaultdict
 from concurrent.futures import Future
 
 import numpy as np
@@ -11,9 +12,10 @@ from transformers import Dinov2Model
 from geotag.arrays import Array
 from geotag.errors import SetupError
 from geotag.features.model import Backbone
+from geotag.features.patches import PATCH_PIXELS
 
 _LARGEST_BATCH = 64
-_Request = tuple[Array, Future[tuple[Array, Array]]]
+_Request = tuple[Array, Array, Future[tuple[Array, Array]]]
 
 
 def is_available() -> bool:
@@ -32,9 +34,10 @@ class TorchRuntime:
         self._waiting: queue.SimpleQueue[_Request] = queue.SimpleQueue()
         self._turn = threading.Lock()
 
-    def run(self, picture: Array) -> tuple[Array, Array]:
+    def run(self, picture: Array, kept: Array | None = None) -> tuple[Array, Array]:
         answer: Future[tuple[Array, Array]] = Future()
-        self._waiting.put((picture, answer))
+        shown = np.arange(picture[::PATCH_PIXELS, ::PATCH_PIXELS, 0].size) if kept is None else np.flatnonzero(kept)
+        self._waiting.put((picture, shown, answer))
         # Whoever gets the device serves everyone who queued up meanwhile.
         while not answer.done():
             with self._turn:
@@ -42,10 +45,13 @@ class TorchRuntime:
         return answer.result()
 
     def _serve(self, requests: list[_Request]) -> None:
-        for shape in {picture.shape for picture, _ in requests}:
-            pictures, answers = zip(*(request for request in requests if request[0].shape == shape), strict=True)
+        batches = defaultdict[object, list[_Request]](list)
+        for request in requests:
+            batches[request[0].shape, len(request[1])].append(request)
+        for batch in batches.values():
+            pictures, shown, answers = zip(*batch, strict=True)
             try:
-                outputs = self.run_batch(np.stack(pictures))
+                outputs = self._run_batch(np.stack(pictures), np.stack(shown))
             except Exception as error:
                 for answer in answers:
                     answer.set_exception(error)
@@ -53,8 +59,10 @@ class TorchRuntime:
                 for answer, token, values in zip(answers, *outputs, strict=True):
                     answer.set_result((token, values))
 
-    def run_batch(self, pictures: Array) -> tuple[Array, Array]:
-        """(batch, height, width, 3) to class tokens (batch, width) and value vectors (batch, patches, width)."""
+    def _run_batch(self, pictures: Array, shown: Array) -> tuple[Array, Array]:
+        """(batch, height, width, 3) and (batch, n) patch numbers, to class tokens and (batch, n, width) values."""
         with torch.inference_mode():
-            tokens = self._model(torch.from_numpy(pictures).to(self._device).permute(0, 3, 1, 2)).pooler_output
-            return tokens.cpu().numpy(), self._values[:, 1:].cpu().numpy()
+            tokens = self._model.embeddings(torch.from_numpy(pictures).to(self._device).permute(0, 3, 1, 2))
+            with_class = torch.from_numpy(np.pad(shown + 1, ((0, 0), (1, 0)))).to(self._device)
+            states = self._model.encoder(tokens.take_along_dim(with_class[..., None], 1)).last_hidden_state
+            return self._model.layernorm(states[:, 0]).cpu().numpy(), self._values[:, 1:].cpu().numpy()

@@ -33,12 +33,6 @@ def build_graph(backbone: Backbone, *, quantised: bool) -> bytes:
     return graph.serialise(widths, [graph.norm(tokens, "layernorm"), values])
 
 
-def build_probe() -> bytes:
-    """One quantised layer whose weights are all 1, which makes its byte products as large as they can be."""
-    graph, ones = _Graph({}, {}, quantised=True), np.ones((64, 64), np.float32)
-    return graph.serialise({"x": 64}, [graph.affine("x", ones, 0 * ones[0])])
-
-
 class _Graph:
     def __init__(self, config: dict[str, Any], weights: dict[str, Array], quantised: bool) -> None:
         self.config, self.weights, self.quantised = config, weights, quantised
@@ -83,7 +77,9 @@ class _Graph:
     def affine(self, x: str, weight: Array, bias: Array) -> str:
         if not self.quantised:
             return self.add("Add", self.add("MatMul", x, weight.T), bias)
-        step = np.maximum(np.abs(weight).max(axis=1) / 127, np.float32(1e-12))
+        # Without VNNI, x86 adds neighbouring byte products in 16 bits. That cannot overflow if each pair fits a byte.
+        largest = np.abs(np.hstack([weight, weight[:, ::2] + weight[:, 1::2]])).max(axis=1)
+        step = np.maximum(largest / 127, np.float32(1e-12))
         levels = np.round(weight.T / step).astype(np.int8)
         return self.add("DynamicQuantizeMatMul", x, levels, step, np.zeros(len(step), np.int8), bias, domain=_FUSED)
 

@@ -23,7 +23,7 @@ def grid_for(width: int, height: int, budget: int) -> tuple[int, int]:
 def prepare(pixels: Image.Image, budget: int) -> Array:
     """(rows × 14, columns × 14, 3), normalised as DINOv2 was trained."""
     rows, columns = grid_for(pixels.width, pixels.height, budget)
-    resized = pixels.resize((columns * PATCH_PIXELS, rows * PATCH_PIXELS), Image.Resampling.BICUBIC, reducing_gap=3)
+    resized = pixels.resize((columns * PATCH_PIXELS, rows * PATCH_PIXELS), Image.Resampling.BICUBIC, reducing_gap=1.5)
     # Row by row rather than pixel by pixel: numpy is slow over an axis of three.
     lines: Array = np.asarray(resized, np.float32).reshape(resized.height, -1)
     lines = (lines - np.tile(_MEAN, resized.width)) / np.tile(_DEVIATION, resized.width)
@@ -34,6 +34,15 @@ def cut(picture: Array) -> Array:
     """(patches, 14 × 14 × 3), row by row."""
     rows, columns = picture.shape[0] // PATCH_PIXELS, picture.shape[1] // PATCH_PIXELS
     return picture.reshape(rows, PATCH_PIXELS, columns, -1).transpose(0, 2, 1, 3).reshape(rows * columns, -1)
+
+
+def busiest(picture: Array, count: int) -> Array:
+    """A mask of the `count` patches in which neighbouring pixels differ most."""
+    patches = cut(picture).reshape(-1, PATCH_PIXELS, 3 * PATCH_PIXELS)
+    down, across = patches[:, 1:] - patches[:, :-1], patches[:, :, 3:] - patches[:, :, :-3]
+    kept = np.zeros(len(patches), bool)
+    kept[np.argsort(-np.abs(down).sum(axis=(1, 2)) - np.abs(across).sum(axis=(1, 2)), kind="stable")[:count]] = True
+    return kept
 
 
 def resample_positions(table: Array, rows: int, columns: int) -> Array:

@@ -63,6 +63,9 @@ class SiftExtractor:
         keypoints = Keypoints(frames, words[owners, ranks], np.packbits(bits, axis=1).view("<u8"), owners, size)
         return Features(np.zeros(0, np.float32), keypoints)
 
+    def glance(self, pixels: Image.Image) -> None:
+        """The paper has no such step."""
+
 
 def _centres(points: Array, count: int) -> Array:
     means = faiss.Kmeans(points.shape[1], count, niter=12, seed=1, min_points_per_centroid=1)

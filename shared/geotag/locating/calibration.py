@@ -29,41 +29,53 @@ class Calibration(BaseModel):
     radius_factor: float
 
 
-# From `python -m tests.benchmarks.defaults`, which says what they were fitted on.
+# The places' weights are from `python -m tests.benchmarks.defaults`, which says what they were fitted on.
 DEFAULT = Calibration(
     places={
         "fused": {
-            BIAS: -7.63,
-            "similarity": 4.6,
-            "similarity_lead": 4.07,
-            "similarity_few": 0.71,
-            "similarity_few_lead": 0.91,
-            "similarity_uncontested": 7.6,
-            "share": 2.78,
-            "share_lead": 2.38,
-            "likeness": 0.0,
-            "likeness_lead": 0.0,
-            "likeness_few": 12.3,
+            BIAS: -7.58,
+            "similarity": 3.72,
+            "similarity_lead": 3.04,
+            "similarity_few": 1.7,
+            "similarity_few_lead": 1.49,
+            "similarity_uncontested": 6.52,
+            "share": 3.74,
+            "share_lead": 2.16,
+            "likeness_few": 8.46,
             "likeness_few_lead": 0.0,
+            "advantage": 6.68,
+            "advantage_lead": 3.14,
+            "variety": 8.35,
+            "likeness_variety": 3.6,
             "dvem": 0.0,
-            "dvem_lead": 2.38,
+            "dvem_lead": 0.97,
         },
-        "dvem": {BIAS: -4.53, "dvem": 11.82, "dvem_lead": 7.81},
-        "gvr": {BIAS: -4.74, "gvr": 10.09, "gvr_lead": 29.89},
-        "visnn": {BIAS: -6.77, "similarity": 9.12, "similarity_lead": 7.08},
+        "dvem": {BIAS: -4.54, "dvem": 11.92, "dvem_lead": 7.91},
+        "gvr": {BIAS: -4.72, "gvr": 10.01, "gvr_lead": 30.39},
+        "visnn": {BIAS: -6.77, "similarity": 9.13, "similarity_lead": 7.03},
     },
-    spots={"whitened": 5.0, "whitened_share": 10.0, "likeness": 20.0, "dvem": 10.0, "mmlc": 2.0},
+    spots={
+        "whitened": 5.0,
+        "whitened_share": 10.0,
+        "likeness": 20.0,
+        "dvem": 10.0,
+        "mmlc": 2.0,
+        "claim": 10.0,
+        "rarity": 5.0,
+        "solitude": 0.3,
+    },
     radius_factor=4.0,
 )
 
 
-_PAPER_DVEM = {BIAS: -9.0, "dvem": 0.5, "dvem_lead": 1.0, "winners_strength": 0.7}
+# Likewise, with each bias lowered by 2: as fitted, one pin in eight was wrong.
+_PAPER_DVEM = {BIAS: -7.02, "dvem": 0.0, "dvem_lead": 0.28, "winners_strength": 1.08}
 PAPER_DEFAULT = Calibration(
     places={
         "fused": _PAPER_DVEM,
         "dvem": _PAPER_DVEM,
-        "gvr": {BIAS: -8.0, "gvr": 1.0, "gvr_lead": 1.0},
-        "visnn": {BIAS: -8.0, "nearest": 1.0, "nearest_lead": 1.0},
+        "gvr": {BIAS: -7.97, "gvr": 1.12, "gvr_lead": 0.45},
+        "visnn": {BIAS: -7.83, "nearest": 1.23, "nearest_lead": 0.48},
     },
     spots={"strength": 1.0},
     radius_factor=4.0,

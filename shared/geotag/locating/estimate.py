@@ -17,6 +17,9 @@ from geotag.results import Candidate, Landmark
 
 _MOST_CANDIDATES = 5
 _REFERENCES_SHOWN = 5
+_TORN = 2
+# The radius is calibrated on the references' full features. A glance places a photo less exactly.
+_GLANCE_RADIUS = 1.15
 # A hint is right about 49 times in 50. It counts only against places outside, so that it alone never makes a pin.
 _ODDS_OUTSIDE_HINT = 0.02
 
@@ -29,6 +32,8 @@ class Estimate:
     places: Places | None = None
     best: int = 0
     """Which of the places the first candidate is."""
+    is_torn: bool = False
+    """Between spots of that place which lie further apart than their positions' errors explain."""
 
     @property
     def confidence(self) -> float:
@@ -53,9 +58,16 @@ def estimate(shortlist: Shortlist, calibration: Calibration, method: Method) -> 
     spot = find_spot(viewpoints, calibration.spots)
     candidates = [candidate(best, spot.point, viewpoints.rows[np.argsort(-spot.chances, kind="stable")])]
     candidates += [candidate(place, places.points[place], places.members[place]) for place in others]
-    radius_m = round(max(calibration.radius_factor * spot.spread_m, spot.accuracy_m), 1)
+    is_glance = getattr(shortlist.features.elements, "kept", None) is not None
+    factor = calibration.radius_factor * (_GLANCE_RADIUS if is_glance else 1)
+    radius_m = round(max(factor * spot.spread_m, spot.accuracy_m), 1)
     return Estimate(
-        candidates, radius_m, _landmark(shortlist, viewpoints.rows, spot.chances, chances[best]), places, int(best)
+        candidates,
+        radius_m,
+        _landmark(shortlist, viewpoints.rows, spot.chances, chances[best]),
+        places,
+        int(best),
+        spot.spread_m > _TORN * spot.accuracy_m,
     )
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from geotag.index.catalogue import Catalogue
-from geotag.locating.geotagger import Examination, Look
+from geotag.locating.geotagger import Examination
+from geotag.locating.looking import Look
 from geotag.results import Result
 
 _HEIGHT, _GAP, _TEXT = 440, 10, 30

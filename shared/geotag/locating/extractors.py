@@ -25,6 +25,9 @@ class AnyExtractor(Protocol):
 
     def extract(self, pixels: Image.Image) -> Features: ...
 
+    def glance(self, pixels: Image.Image) -> Features | None:
+        """Rougher features for less work, where there are such."""
+
 
 def extractor_of(store: Store, model: FeatureModel, source: str | None = None, device: Device = "auto") -> AnyExtractor:
     """`source` says where else a backbone's weights are to be had."""

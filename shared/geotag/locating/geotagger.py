@@ -2,47 +2,31 @@
 
 import hashlib
 import os
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self, get_args
-
-from PIL import Image
 
 from geotag.cities import place_of
 from geotag.errors import InputError, SetupError
 from geotag.features.extractor import Device
 from geotag.geo import Area, Position, metres, to_points
 from geotag.index.store import Store
-from geotag.locating.calibration import Calibration, Method
-from geotag.locating.estimate import Estimate, estimate
+from geotag.locating.calibration import Method
+from geotag.locating.estimate import Estimate
 from geotag.locating.following import Follower, LocalShards, Snapshot
+from geotag.locating.looking import DEFAULT_THRESHOLD, Look, Looker, Stopwatch
 from geotag.locating.retrieval import PLACE_M, Blindfold, Searcher, Tuning
-from geotag.locating.shortlist import Shortlist
 from geotag.locating.similar import Similar, find_similar
 from geotag.photos.content import shows_a_scene
 from geotag.photos.decoding import Decoder, decode
 from geotag.photos.sources import Entry, photo_entry
 from geotag.results import Location, Result
 
-DEFAULT_THRESHOLD = 0.8
 # With no index there is nothing to extract, and decoding only checks the photo and reads its position.
 _SMALLEST_AREA = 64 * 64
 
 
 Source = str | os.PathLike[str] | bytes | Entry
-
-
-@dataclass(frozen=True)
-class Look:
-    """One comparison of a photo with the index."""
-
-    pixels: Image.Image
-    shortlist: Shortlist
-    calibration: Calibration
-    guess: Estimate
 
 
 @dataclass(frozen=True)
@@ -127,29 +111,20 @@ class Geotagger:
     def _examine(
         self, id: str, data: bytes, beside: Position | None, near: Area | None, blindfold: Blindfold | None
     ) -> Examination:
-        snapshot, seconds, missed = self.index.snapshot, defaultdict[str, float](float), set[int]()
-        with _timing(seconds, "decode"):
+        snapshot, seconds, missed = self.index.snapshot, Stopwatch(), set[int]()
+        with seconds.timing("decode"):
             photo = self.decoder(data, snapshot.extractor.area if snapshot else _SMALLEST_AREA)
         own = beside or photo.metadata.position
         known, look = None if blindfold else own, None
         if snapshot and snapshot.manifest.photos and shows_a_scene(photo.pixels):
-            searcher, trained = self._searcher(snapshot, missed if self.allow_degraded else None), snapshot.trained
-
-            def look_at(pixels: Image.Image) -> Look:
-                with _timing(seconds, "features"):
-                    features = snapshot.extractor.extract(pixels)
-                with _timing(seconds, "search"):
-                    shortlist = Shortlist(features, searcher, near, blindfold)
-                with _timing(seconds, "verify"):
-                    return Look(
-                        pixels, shortlist, trained.calibration, estimate(shortlist, trained.calibration, self.method)
-                    )
-
-            look = look_at(photo.pixels)
-            if not known and look.guess.confidence < self.threshold and (turn := look.shortlist.turn_to_upright()):
-                turned = look_at(photo.pixels.rotate(turn, expand=True))
-                # A second try is a second chance to be fooled, so it counts only when it settles the matter.
-                look = turned if turned.guess.confidence >= self.threshold else look
+            searcher, calibration = (
+                self._searcher(snapshot, missed if self.allow_degraded else None),
+                snapshot.trained.calibration,
+            )
+            looker = Looker(
+                snapshot.extractor, searcher, calibration, self.method, self.threshold, near, blindfold, seconds
+            )
+            look = looker.upright(photo.pixels) if known else looker.any_way_up(photo.pixels)
         guess = look.guess if look else Estimate([])
         result = self._known(id, known, guess) if known else self._guessed(id, guess)
         if result.location:
@@ -177,10 +152,3 @@ class Geotagger:
             landmark=guess.landmark if agrees else None,
             candidates=guess.candidates,
         )
-
-
-@contextmanager
-def _timing(seconds: defaultdict[str, float], stage: str) -> Iterator[None]:
-    started = time.perf_counter()
-    yield
-    seconds[stage] += time.perf_counter() - started

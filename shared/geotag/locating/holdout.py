@@ -19,12 +19,11 @@ from geotag.locating.retrieval import PLACE_M, Searcher
 from geotag.locating.shortlist import Shortlist
 from geotag.locating.spots import Viewpoints, find_viewpoints
 from geotag.locating.transforms import Transforms
+from geotag.locating.variety import TWIN_SIMILARITY
 from geotag.mmlc.meanshift import mean_shift
 
 FOLDS = 8
 _MOST_QUERIES, _MOST_SIFT_QUERIES = 1000, 300
-# Photos this alike, or by one person at one place, are a burst: a real query would have no such twin in the index.
-_TWIN_SIMILARITY = 0.9
 _SAME_STANDPOINT_M = 10.0
 _SPARSE_SIZES = (1, 2, 4)
 
@@ -88,7 +87,8 @@ class Holdout:
 
     def _trials(self, photo: int) -> Iterator[Trial]:
         near = np.flatnonzero(Area(*to_degrees(self._points[photo]), PLACE_M).contains(self._points))
-        is_twin = self._corpus.descriptors[near] @ self._corpus.descriptors[photo] >= _TWIN_SIMILARITY
+        # Photos very alike, or by one person at one place, are a burst: a real query has no such twin in the index.
+        is_twin = self._corpus.descriptors[near] @ self._corpus.descriptors[photo] >= TWIN_SIMILARITY
         is_same_user = self._users[near] == self._users[photo]
         is_twin |= near == photo
         if self._has_user[photo] and not is_same_user.all():  # one person's own library must calibrate too

@@ -8,6 +8,7 @@ from geotag.arrays import Array, groups
 from geotag.dvem.locations import candidate_locations
 from geotag.locating.choice import Evidence
 from geotag.locating.shortlist import Shortlist
+from geotag.locating.variety import variety
 from geotag.mmlc.tags import tag_key
 
 UNCONTESTED = "similarity_uncontested"
@@ -51,6 +52,7 @@ def _places(shortlist: Shortlist) -> Places:
         "likeness": _each(np.maximum, shortlist.likeness, verified),
         "likeness_few": _best_few(shortlist.likeness, verified, _BACKGROUND["likeness"]),
         "dvem": np.sqrt(shortlist.dvem(verified) / shortlist.element_scores.shape[1]),
+        "advantage": shortlist.advantages(verified),
         "gvr": np.log1p(_each(np.add, shortlist.likeness, verified)),
         "whitened": _each(np.maximum, shortlist.whitened_similarities, members),
         "whitened_few": _best_few(shortlist.whitened_similarities, members, 0),
@@ -62,6 +64,7 @@ def _places(shortlist: Shortlist) -> Places:
     for name, values in list(evidence.items()):
         evidence[f"{name}_lead"] = contest * _lead(values, _BACKGROUND.get(name.removesuffix("_few"), 0))
     evidence |= {name: contest * evidence[name] for name in ("share", "whitened_share")}
+    evidence |= {name: contest * values for name, values in variety(shortlist, members, verified).items()}
     evidence[UNCONTESTED] = (1 - contest) * evidence["similarity_few"]
     return Places(members, verified, shortlist.hits.points[[rows[0] for rows in members]], evidence)
 

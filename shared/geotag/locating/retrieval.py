@@ -6,7 +6,7 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.dvem.scoring import Parameters
-from geotag.dvem.verification import matcher
+from geotag.dvem.verification import Matches, matcher
 from geotag.geo import Area
 from geotag.index.search import MOST_HITS, Hits, Query, Searchable, Words
 from geotag.locating.landmarks import Landmarks
@@ -30,6 +30,8 @@ class Tuning:
     length: int = LENGTH
     by_landmark: bool = False
     """Photos with a given landmark name form one candidate location, however near or far."""
+    glance: bool = True
+    """Let a cheaper pass answer where it leaves no doubt."""
 
     def parameters(self, preset: Parameters) -> Parameters:
         return replace(preset, **self.dvem)  # type: ignore[arg-type]
@@ -52,44 +54,52 @@ class Blindfold:
 
     id: str
     user: str | None = None
+    copies: frozenset[bytes] = frozenset()
+    """Their keys. See `with_copies`."""
 
 
 def retrieve(
     features: Features, searcher: Searcher, near: Area | None, blindfold: Blindfold | None
 ) -> tuple[Hits, Array]:
     """The hits that can place the query, most similar first, and their landmarks."""
-    elements = features.elements
-    words = Words(elements.words, elements.codes, elements.owners) if isinstance(elements, Keypoints) else None
-    query = Query(features.descriptor, searcher.tuning.length, searcher.version, words=words)
+    query = _query(features, searcher)
     # In a large index, look-alikes elsewhere may crowd a hinted area out, so that gets a search of its own.
     queries = [query, replace(query, area=near)] if near else [query]
-    found = [
-        _fair_search(each, features, searcher, blindfold) if blindfold else searcher.shards.search(each)
-        for each in queries
-    ]
+    found = [_fair_search(each, searcher, blindfold) if blindfold else searcher.shards.search(each) for each in queries]
     return searcher.landmarks.settle(Hits.best(found, 2 * query.limit) if near else found[0])
 
 
-def _fair_search(query: Query, features: Features, searcher: Searcher, blindfold: Blindfold) -> Hits:
-    hits = searcher.shards.search(replace(query, limit=min(MOST_HITS, query.limit * (10 if blindfold.user else 2))))
-    details = map(hits.details, range(len(hits)))
-    rows = [
-        row
-        for row, photo in enumerate(details)
-        if photo.id != blindfold.id and not (photo.user and photo.user == blindfold.user)
-    ]
+def with_copies(blindfold: Blindfold, features: Features, searcher: Searcher) -> Blindfold:
+    keys = _fair_search(replace(_query(features, searcher), limit=LENGTH), searcher, blindfold).keys
     match, enough = matcher(features.elements), _COPY_SHARE * max(1, len(features.elements.points))
-    checked = 0
+
+    def is_copy(matches: Matches) -> bool:
+        return bool(((matches.distances <= _COPY_DISTANCE) & (matches.scores >= enough)).sum() >= enough)
+
+    copies: set[bytes] = set()
     # Copies rank first, so the first batch without one ends the search for them.
-    while batch := rows[checked : checked + _COPIES_LOOKED_FOR]:
-        fetched = searcher.shards.elements(hits.keys[batch], searcher.version)
-        matches = {row: match(elements) for row, elements in zip(batch, fetched, strict=True) if elements}
-        copies = {
-            row
-            for row, m in matches.items()
-            if ((m.distances <= _COPY_DISTANCE) & (m.scores >= enough)).sum() >= enough
-        }
-        if not copies:
+    for start in range(0, len(keys), _COPIES_LOOKED_FOR):
+        batch = keys[start : start + _COPIES_LOOKED_FOR]
+        fetched = zip(batch, searcher.shards.elements(batch, searcher.version), strict=True)
+        if not (found := {key for key, elements in fetched if elements and is_copy(match(elements))}):
             break
-        rows, checked = [row for row in rows if row not in copies], checked + len(batch) - len(copies)
-    return hits.take(np.array(rows[: query.limit], int))
+        copies |= found
+    return replace(blindfold, copies=frozenset(copies))
+
+
+def _query(features: Features, searcher: Searcher) -> Query:
+    elements = features.elements
+    words = Words(elements.words, elements.codes, elements.owners) if isinstance(elements, Keypoints) else None
+    return Query(features.descriptor, searcher.tuning.length, searcher.version, words=words)
+
+
+def _fair_search(query: Query, searcher: Searcher, blindfold: Blindfold) -> Hits:
+    limit = query.limit * (10 if blindfold.user else 1) + len(blindfold.copies) + 1
+    hits = searcher.shards.search(replace(query, limit=min(MOST_HITS, limit)))
+
+    def is_fair(row: int) -> bool:
+        photo = hits.details(row)
+        is_uploaders = photo.user and photo.user == blindfold.user
+        return not (photo.id == blindfold.id or is_uploaders or hits.keys[row] in blindfold.copies)
+
+    return hits.take(np.array(list(filter(is_fair, range(len(hits))))[: query.limit], int))

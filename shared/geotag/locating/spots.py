@@ -50,6 +50,10 @@ def find_viewpoints(shortlist: Shortlist, members: Array) -> Viewpoints:
         "likeness": shortlist.likeness[rows],
         "dvem": np.sqrt(shortlist.dvem(list(rows[:, None])) / shortlist.element_scores.shape[1]),
         "mmlc": shortlist.class_scores[rows],
+        "claim": shortlist.claims(rows),
+        "rarity": -shortlist.hubness(rows),
+        # Without this, a much photographed spot would win by numbers alone.
+        "solitude": -np.log(closeness(shortlist.hits.points[rows, None], shortlist.hits.points).sum(axis=1)),
     }
     return Viewpoints(rows, shortlist.hits.points[rows], shortlist.hits.accuracies_m[rows], evidence)
 

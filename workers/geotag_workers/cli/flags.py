@@ -15,7 +15,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines rather th
 FEATURES = ("index", "model", "device", "threads")
 LOCATING = (
     *(*FEATURES, "threshold", "method", "shards", "index_version"),
-    *("dvem_a", "dvem_b", "dvem_delta", "dvem_theta", "dvem_d", "shortlist", "locations_by_landmark"),
+    *("dvem_a", "dvem_b", "dvem_delta", "dvem_theta", "dvem_d", "shortlist", "glance", "locations_by_landmark"),
 )
 TRAINING = ("landmark_users", "mmlc_text", "word_model", "mmlc_refinement", "mmlc_grid")
 SHARD_CALLS = ("shard_addresses", "shard_ca_file", "shard_deadline_s", "allow_degraded")

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Build and keep an index.", no_args_is_help=True)
 PresetOption = Annotated[
-    Literal["default", "paper"] | None, typer.Option(help="paper: DVEM as published, on RootSIFT.")
+    Literal["default", "accurate", "paper"] | None,
+    typer.Option(help="accurate: twice the pixels, and no glance. paper: DVEM as published, on RootSIFT."),
 ]
 
 
@@ -29,7 +30,7 @@ PresetOption = Annotated[
 @with_settings(*FEATURES, "shards", *TRAINING)
 def build(settings: Settings, sources: Sources, preset: PresetOption = None, as_json: AsJson = False) -> None:
     """Make and train an index from geotagged photos. Run it again to resume after an interruption."""
-    from geotag.features.extractor import Extractor
+    from geotag.features.extractor import PRESET_PATCHES, Extractor
     from geotag.locating.building import start_build
     from geotag.locating.extractors import extractor_of, learn_vocabulary
 
@@ -37,7 +38,7 @@ def build(settings: Settings, sources: Sources, preset: PresetOption = None, as_
     begun = writer.store.latest()
     extractor: AnyExtractor
     if preset != "paper":
-        extractor = Extractor(settings.model, device=settings.device)
+        extractor = Extractor(settings.model, PRESET_PATCHES[preset or "default"], settings.device)
     elif begun:
         extractor = extractor_of(writer.store, begun.model)
         if begun.model.kind != "rootsift":
@@ -110,7 +111,7 @@ def rebuild(
     patches: Annotated[int | None, typer.Option(min=64, max=1369, help="Patches a photo. Default: as now.")] = None,
 ) -> None:
     """Make the features again, under --model or with a new vocabulary, while the old version serves."""
-    from geotag.features.extractor import DEFAULT_PATCHES, Extractor
+    from geotag.features.extractor import PRESET_PATCHES, Extractor
     from geotag.index.catalogue import Catalogue
     from geotag.locating.extractors import learn_vocabulary
     from geotag.locating.rebuilding import rebuild_index
@@ -123,7 +124,7 @@ def rebuild(
         photos = [partial(store.read_rendition, row) for row in Catalogue(store).rows()]
         extractor = learn_vocabulary(store, photos, settings.threads)
     elif preset:
-        extractor = Extractor(settings.model, patches or DEFAULT_PATCHES, settings.device)
+        extractor = Extractor(settings.model, patches or PRESET_PATCHES[preset], settings.device)
     else:
         extractor = Extractor(settings.model or model.name, patches or model.patches, settings.device)
     options = training_options(settings)

@@ -1,0 +1,33 @@
+"""How unlike each other a place's own photos are.
+
+A look-alike of a much photographed front scores well, but less well than that front's photos do with each other. So
+the same score proves less for a place whose photos are all alike than for one whose photos vary.
+"""
+
+import numpy as np
+
+from geotag.arrays import Array
+from geotag.locating.choice import Evidence
+from geotag.locating.shortlist import Shortlist
+
+# Photos this alike are a burst, which says nothing of how a place varies.
+TWIN_SIMILARITY = 0.9
+_FEW = 3
+# What is typical, and stands in where a place has too few photos; and how far from that a place may count.
+_SIMILARITY, _SIMILARITY_RANGE = 0.6, 0.2
+_LIKENESS, _LIKENESS_RANGE = 0.15, 0.15
+
+
+def variety(shortlist: Shortlist, members: list[Array], verified: list[Array]) -> Evidence:
+    similarities, likenesses = np.full(len(members), _SIMILARITY), np.full(len(members), _LIKENESS)
+    for place, (rows, checked) in enumerate(zip(members, verified, strict=True)):
+        between = shortlist.hits.descriptors[rows[:_FEW]] @ shortlist.hits.descriptors[rows].T
+        is_other = between < TWIN_SIMILARITY
+        if is_other.sum(axis=1).min() >= _FEW:
+            similarities[place] = np.sort(np.where(is_other, between, -1))[:, -_FEW:].mean()
+        if len(others := checked[is_other[0, : len(checked)]]):
+            likenesses[place] = np.mean([shortlist.likeness_between(rows[0], other) for other in others])
+    return {
+        "variety": (_SIMILARITY - similarities).clip(-_SIMILARITY_RANGE, _SIMILARITY_RANGE),
+        "likeness_variety": (_LIKENESS - likenesses).clip(-_LIKENESS_RANGE, _LIKENESS_RANGE),
+    }

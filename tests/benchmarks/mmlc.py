@@ -1,0 +1,69 @@
+"""MMLC's ablations and Eq. 26's forms against plain nearest neighbours, on the locatable landmarks queries."""
+
+import csv
+from dataclasses import replace
+
+import numpy as np
+
+from geotag import Geotagger
+from geotag.evaluation.figures import retrieval
+from geotag.evaluation.runs import list_queries
+from geotag.geo import metres
+from geotag.index.search import Query
+from geotag.locating.retrieval import LENGTH, PLACE_M, Searcher
+from geotag.locating.similar import find_similar
+from geotag.locating.training import TrainingOptions, load_corpus, train_classifier
+from geotag.locating.transforms import Transforms
+from geotag.parallel import available_cores, map_in_order
+from geotag.photos.decoding import decode
+from tests.benchmarks.common import built_index, pick, report
+from tests.support.shared_data import PHOTOS
+
+VARIANTS = {
+    "MMLC": ({}, "smoothed"),
+    "text as sparse codes": ({"text": "codes"}, "smoothed"),
+    "without text": ({"text": "none"}, "smoothed"),
+    "without refinement": ({"refinement": False}, "smoothed"),
+    "without both": ({"text": "none", "refinement": False}, "smoothed"),
+    "Eq. 26 as printed": ({}, "candidate"),
+    "Eq. 26 with the neighbour": ({}, "neighbour"),
+}
+
+
+def main():
+    geotagger = Geotagger.open(built_index("landmarks"))
+    snapshot, folder = geotagger.index.snapshot, PHOTOS / "landmarks"
+    corpus, landmarks = load_corpus(geotagger.index.store, snapshot.manifest), snapshot.trained.landmarks
+    landmark_of = landmarks.of(corpus.keys, corpus.geotags.points, corpus.geotags.accuracies_m)
+    with (folder / "index.csv").open(encoding="utf-8") as file:
+        shows = {row["path"]: row["true_landmark"] for row in csv.DictReader(file)}
+    entries, truths = zip(
+        *(q for q in list_queries(str(folder / "queries.csv")) if q[1].kind == "indexed"), strict=True
+    )
+
+    def extract(entry):
+        return snapshot.extractor.extract(decode(entry.read(), snapshot.extractor.area).pixels)
+
+    queries = list(map_in_order(extract, entries, available_cores()))
+
+    def judge(name, rankings, classified):
+        ranks = [
+            (
+                [at for at, id in enumerate(ids, 1) if shows[id] == truth.landmark],
+                [*shows.values()].count(truth.landmark),
+            )
+            for ids, truth in zip(rankings, truths, strict=True)
+        ]
+        figures = pick(retrieval(ranks), "precision_at_1", "precision_at_10", "map", "map_of_those_found")
+        report("mmlc", ranking=name, classified_right=classified, **figures)
+
+    found = (snapshot.shards.search(Query(query.descriptor, LENGTH, snapshot.manifest.version)) for query in queries)
+    judge("nearest neighbours", [[hits.details(row).id for row in range(len(hits))] for hits in found], None)
+    for name, (options, form) in VARIANTS.items():
+        training = train_classifier(corpus, landmark_of, replace(TrainingOptions(), **options))
+        classifier = training.classifier(np.ones(len(corpus), bool))
+        searcher = Searcher(snapshot.shards, snapshot.manifest.version, landmarks, Transforms(None, classifier))
+        best = [classifier.scores(query.descriptor, np.arange(len(classifier.knows))).argmax() for query in queries]
+        right = metres(landmarks.centres[best], np.array([truth.position.point for truth in truths])) < PLACE_M
+        rankings = [[each.id for each in find_similar(query, searcher, LENGTH, form)] for query in queries]
+        judge(name, rankings, 100 * right.mean())
