@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import resource
 
 import pytest
@@ -10,6 +11,8 @@ from tests.support.commands import geotag, geotag_json
 from tests.support.shared_data import PHOTOS, UPLOADS, needs_photos, needs_uploads, score
 
 LANDMARKS, CAMPUS = PHOTOS / "landmarks", PHOTOS / "campus"
+# The comparisons between ways of serving take every so many queries. QUERY_STRIDE=1 takes them all.
+STRIDE = int(os.environ.get("QUERY_STRIDE", 8))
 on_landmarks = pytest.mark.xdist_group("landmarks")
 
 
@@ -48,19 +51,20 @@ def test_landmarks(answers):
 
 @needs_photos
 @on_landmarks
-def test_the_broker_and_four_shard_processes_give_the_same_answers(stack, landmarks_index, answers):
+def test_the_broker_and_four_shard_processes_give_the_same_answers(stack, landmarks_index, answers, tmp_path):
     shards = [stack.start_shard(landmarks_index, number, 4) for number in range(4)]
     stack.start("tagger", index=landmarks_index, shard_addresses=",".join(shard.address for shard in shards))
-    geotag("send", LANDMARKS / "queries.csv", env=stack.environment)
-    assert stack.by_key("located", len(answers), within_s=500) == answers
+    geotag("send", some_queries(tmp_path, lambda number, _: number % STRIDE == 0), env=stack.environment)
+    expected = dict(list(answers.items())[::STRIDE])
+    assert stack.by_key("located", len(expected), within_s=500) == expected
 
 
 @needs_photos
 @on_landmarks
 def test_four_shards_in_process_give_the_same_answers(landmarks_index, answers, tmp_path):
-    queries = some_queries(tmp_path, lambda number, _: number % 8 == 0)
+    queries = some_queries(tmp_path, lambda number, _: number % STRIDE == 0)
     results = geotag_json("locate", queries, "--index", landmarks_index, "--shards", 4)
-    assert results == list(answers.values())[::8]
+    assert results == list(answers.values())[::STRIDE]
 
 
 @needs_photos

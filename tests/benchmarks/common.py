@@ -46,7 +46,7 @@ def report(table, **figures):
     text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
     marks = re.compile(rf"(?<=<!-- table: {table} -->\n).*?(?=\n<!-- end -->)", re.DOTALL)
     (page,) = (page for page in DOCS.glob("*.md") if marks.search(page.read_text()))
-    page.write_text(marks.sub(lambda _: text, page.read_text()))
+    page.write_text(marks.sub(lambda _: text, page.read_text(), count=1))
 
 
 def pick(figures, *names):

@@ -1,6 +1,5 @@
 """Through Kafka: throughput inline and by reference, beside `geotag locate`; and latency at half load."""
 
-import json
 import subprocess
 import threading
 import time
@@ -9,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 
 from tests.benchmarks.common import built_index, query_paths, report, scratch
-from tests.support.commands import GEOTAG
+from tests.support.commands import GEOTAG, eventually
 from tests.support.servers import Noida
 from tests.support.stack import Stack
 
@@ -29,24 +28,35 @@ def locate_rate(paths, index, threads):
         return steady_rate([time.perf_counter() for _ in process.stdout])
 
 
-def through(stack, name, values, every_s=0):
-    """Each message's time of sending, and of its result being seen."""
-    sent, seen, done = {}, {}, len(stack.records("located"))
-
-    def send():
-        start = time.perf_counter()
+def backlog_rate(values, **settings):
+    """The queue is filled first and the results are read afterwards, so that only the broker shares the cores."""
+    with Stack(scratch(), Noida) as stack:
         for number, value in enumerate(values):
-            time.sleep(max(0, start + number * every_s - time.perf_counter()))
-            sent[f"{name}{number}".encode()] = time.perf_counter()
-            stack.send(f"{name}{number}", value, wait=False)
+            stack.send(str(number), value)
+        tagger = stack.start("tagger", **settings).ready()
+        eventually(lambda: time.sleep(1) or tagger.metric("geotag_photos_total") >= len(values), 300)
+        assert all(result["status"] != "failed" for result in stack.by_key("located", len(values)).values())
+        return steady_rate([record.timestamp / 1000 for record in stack.records("located")])
 
-    threading.Thread(target=send).start()
-    while len(seen) < len(values):
-        for record in stack.records("located", 1000)[done + len(seen) :]:
-            assert json.loads(record.value)["status"] != "failed"
-            seen[record.key] = time.perf_counter()
-        time.sleep(0 if every_s else 0.2)  # polling for every result would take CPU from the tagger
-    return np.array([(sent[key], seen[key]) for key in seen])
+
+def latencies(photos, every_s, index):
+    """From just before each send until a consumer has the result."""
+    with Stack(scratch(), Noida) as stack:
+        stack.start("tagger", index=index).ready()
+        stack.ask(photos[0])
+        sent, seen, start = {}, {}, time.perf_counter()
+
+        def send():
+            for number, photo in enumerate(photos):
+                time.sleep(max(0, start + number * every_s - time.perf_counter()))
+                sent[str(number).encode()] = time.perf_counter()
+                stack.send(str(number), photo, wait=False)
+
+        threading.Thread(target=send).start()
+        while len(seen) < len(photos):
+            seen |= {record.key: time.perf_counter() for record in stack.records("located", 2)[1 + len(seen) :]}
+            time.sleep(0.01)  # polling without a pause would take a core from the tagger
+        return [seen[key] - sent[key] for key in seen]
 
 
 def main():
@@ -61,14 +71,13 @@ def main():
             photo = photos[int(self.path[1:])]
             self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(photo), photo))
 
-    one_core, local = locate_rate(paths[:300], index, 1), locate_rate(paths, index, 2)
-    with ThreadingHTTPServer(("127.0.0.1", 0), SlowStore) as store, Stack(scratch(), Noida) as stack:
+    one_core, local = locate_rate(paths, index, 1), locate_rate(paths, index, 2)
+    inline = backlog_rate(photos, index=index)
+    with ThreadingHTTPServer(("127.0.0.1", 0), SlowStore) as store:
         threading.Thread(target=store.serve_forever, daemon=True).start()
         root = f"http://127.0.0.1:{store.server_port}"
-        stack.start("tagger", index=index, photo_roots=root).ready()
-        inline = steady_rate(through(stack, "inline", photos)[:, 1])
-        by_reference = steady_rate(through(stack, "uri", [{"uri": f"{root}/{n}"} for n in range(PHOTOS)])[:, 1])
-        median, p99 = 1000 * np.percentile(np.diff(through(stack, "paced", photos, 2 / inline)), [50, 99])
+        by_reference = backlog_rate([{"uri": f"{root}/{n}"} for n in range(PHOTOS)], index=index, photo_roots=root)
         store.shutdown()
+    median, p99 = 1000 * np.percentile(latencies(photos, 2 / inline, index), [50, 99])
     report("throughput", one_thread=one_core, two_threads=local, kafka=inline, by_reference=by_reference)
     report("latency", median_ms=median, p99_ms=p99)

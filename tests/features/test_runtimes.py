@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 
 from geotag.arrays import unit
@@ -10,7 +11,7 @@ from geotag.errors import SetupError
 from geotag.features import cpu
 from geotag.features.graph import build_graph
 from geotag.features.model import DEFAULT_MODEL, Backbone
-from geotag.features.patches import grid_for, prepare
+from geotag.features.patches import busiest, grid_for, prepare
 from geotag_workers.demo.scenes import Scene
 
 pytestmark = pytest.mark.xdist_group("torch")
@@ -32,8 +33,10 @@ def torch_runtime(backbone):
 @pytest.mark.parametrize(("quantised", "least"), [(False, (0.9999, 0.9999)), (True, (0.97, 0.93))])
 def test_onnx_agrees_with_torch(backbone, torch_runtime, quantised, least):
     runtime = cpu.CpuRuntime(backbone, build_graph(backbone, quantised=quantised))
-    for picture in PICTURES:
-        for ours, theirs, cosine in zip(runtime.run(picture), torch_runtime.run(picture), least, strict=True):
+    for picture, kept in [*((each, None) for each in PICTURES), (PICTURES[0], busiest(PICTURES[0], 180))]:
+        for ours, theirs, cosine in zip(
+            runtime.run(picture, kept), torch_runtime.run(picture, kept), least, strict=True
+        ):
             assert (unit(ours) * unit(theirs)).sum(axis=-1).mean() >= cosine
 
 
@@ -50,6 +53,14 @@ def test_int8_is_used_only_where_it_passes_the_check(backbone, monkeypatch):
     assert b"DynamicQuantizeMatMul" in cpu.checked_graph(backbone)
     monkeypatch.setattr(cpu, "_LEAST_AGREEMENT", 0.99999)
     assert b"DynamicQuantizeMatMul" not in cpu.checked_graph(backbone)
+
+
+def test_no_two_neighbouring_weights_can_overflow_16_bits(backbone):
+    constants = map(
+        onnx.numpy_helper.to_array, onnx.load_from_string(build_graph(backbone, quantised=True)).graph.initializer
+    )
+    weights = [each.astype(int) for each in constants if each.dtype == np.int8 and each.ndim == 2]
+    assert 120 * 255 < max(255 * np.abs(each[::2] + each[1::2]).max() for each in weights) < 2**15
 
 
 def test_any_shape_fits_the_budget_and_uses_most_of_it():

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import ImageFilter
 
 from geotag import GeotagError, Geotagger
 from geotag.geo import Area, metres, to_points
@@ -57,16 +58,21 @@ def test_indexed_scenes_are_located_and_named_and_the_others_are_not(geotagger, 
             assert 0 < sum(confidences) <= 1.0001
 
 
+def doubtful():
+    """Blurred, so that its confidence does not round to 1 whatever the evidence."""
+    return encode(Scene(2).view(100).filter(ImageFilter.GaussianBlur(3)))
+
+
 def test_dvems_score_changes_the_confidence(geotagger, monkeypatch):
-    with_dvem = geotagger.locate(view(2))
+    with_dvem = geotagger.locate(doubtful())
     monkeypatch.setattr(places.Shortlist, "dvem", lambda _, locations: np.zeros(len(locations)))
-    assert geotagger.locate(view(2)).confidence < with_dvem.confidence
+    assert geotagger.locate(doubtful()).confidence < with_dvem.confidence
 
 
 def test_mmlcs_score_changes_the_confidence(geotagger, monkeypatch):
-    with_mmlc = geotagger.locate(view(2))
+    with_mmlc = geotagger.locate(doubtful())
     monkeypatch.setattr(Transforms, "class_scores", lambda _self, _descriptor, landmarks: 0.0 * landmarks)
-    assert geotagger.locate(view(2)).confidence < with_mmlc.confidence
+    assert geotagger.locate(doubtful()).confidence < with_mmlc.confidence
 
 
 @pytest.mark.parametrize("method", ["dvem", "gvr", "visnn"])

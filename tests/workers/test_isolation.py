@@ -11,8 +11,8 @@ from tests.support.pictures import encode, view
 FRAGILE = "tests.support.fragile_decoder"
 FRAGILE_TAGGER = f"""
 import functools, sys
-from geotag_workers import cli, tagger
-tagger.IsolatedDecoder = functools.partial(tagger.IsolatedDecoder, module={FRAGILE!r})
+from geotag_workers import answering, cli
+answering.IsolatedDecoder = functools.partial(answering.IsolatedDecoder, module={FRAGILE!r})
 sys.argv = ["geotag", "run", "tagger"]
 cli.main()"""
 

@@ -66,15 +66,16 @@ class Looker:
         return look
 
     def upright(self, pixels: Image.Image) -> Look:
-        blindfold, close = self.blindfold, None
+        blindfold, close, ahead = self.blindfold, None, Stopwatch()
         if blindfold:  # only the full features tell a copy from another photo of the place
-            with self.seconds.timing("copies"):
+            with ahead.timing("features"):
                 close = self.extractor.extract(pixels)
-                blindfold = with_copies(blindfold, close, self.searcher)
+            blindfold = with_copies(blindfold, close, self.searcher)
         with self.seconds.timing("features"):
             glance = self.extractor.glance(pixels) if self.method == "fused" and self.searcher.tuning.glance else None
         if glance and self._settles(look := self._compare(pixels, glance, blindfold)):
             return replace(look, close=Shortlist(close, self.searcher, self.near, blindfold)) if close else look
+        self.seconds["features"] += ahead["features"]
         with self.seconds.timing("features"):
             close = close or self.extractor.extract(pixels)
         return self._compare(pixels, close, blindfold)

@@ -21,6 +21,7 @@ from geotag_workers.settings import Settings
 from geotag_workers.streaming.connection import sasl_login, tls_context
 from geotag_workers.streaming.lag import Backlog
 from geotag_workers.streaming.messages import Message
+from geotag_workers.streaming.pacing import pace_empty_fetches
 from geotag_workers.streaming.sending import Sender
 from geotag_workers.waiting import abort
 
@@ -75,6 +76,8 @@ def make_app(settings: Settings, group: str) -> Any:
 
 def consume(settings: Settings, group: str, topic: str, handler: Handler[Any]) -> None:
     """Runs until SIGTERM or SIGINT, and then finishes what is in hand."""
+
+    pace_empty_fetches()
 
     async def run() -> None:
         await _Consumer(make_app(settings, group), topic, handler, settings).run()

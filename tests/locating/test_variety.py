@@ -1,0 +1,22 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from geotag.locating.variety import variety
+
+
+def variety_of(similarity, likeness, photos=5):
+    """Of a place whose photos all lie this near each other."""
+    descriptors = np.linalg.cholesky(similarity + (1 - similarity) * np.eye(photos))
+    shortlist = SimpleNamespace(hits=SimpleNamespace(descriptors=descriptors), likeness_between=lambda *_: likeness)
+    return [values[0] for values in variety(shortlist, [np.arange(photos)], [np.arange(photos)[:4]]).values()]
+
+
+def test_a_place_whose_photos_are_alike_needs_a_closer_match():
+    assert variety_of(0.75, 0.25) == pytest.approx([-0.15, -0.1])
+    assert variety_of(0.5, 0.1) == pytest.approx([0.1, 0.05])
+
+
+def test_a_burst_or_a_lone_photo_says_nothing():
+    assert variety_of(0.95, 0.9) == variety_of(0.5, 0.9, photos=1) == [0, 0]
