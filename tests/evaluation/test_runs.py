@@ -20,7 +20,7 @@ def references(judged):
 def test_a_query_matches_neither_itself_nor_a_copy_nor_on_request_its_uploader(geotagger):
     original, judge = view(0, 0), Judge(geotagger)
     copy = encode(Image.open(io.BytesIO(original)).resize((280, 210)), quality=70)
-    assert references(geotagger.locate(copy))[0] == OWN
+    assert OWN in references(geotagger.locate(copy))
     assert OWN not in references(judge("a copy", copy, Truth()))
     best = references(judge("new", view(), Truth()))[0]
     assert best not in references(judge(best, view(), Truth()))

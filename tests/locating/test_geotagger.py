@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import ImageFilter
+from PIL import Image, ImageFilter
 
 from geotag import GeotagError, Geotagger
 from geotag.geo import Area, metres, to_points
@@ -13,6 +13,7 @@ from geotag.locating import places
 from geotag.locating.references import make_reference
 from geotag.locating.training import train_index
 from geotag.locating.transforms import Transforms
+from geotag.photos.content import shows_a_scene
 from geotag.photos.labels import Labels
 from geotag_workers.demo.scenes import Scene
 from tests.support import non_scenes
@@ -113,6 +114,16 @@ def test_a_photo_stored_sideways_is_found(geotagger, degrees):
 def test_non_scenes_get_no_place_even_where_the_index_holds_their_like(index_of, picture):
     result = index_of((encode(picture), {"lat": 1, "lon": 2})).locate(encode(picture))
     assert (result.status, result.candidates) == ("unlocated", [])
+
+
+def test_a_floodlit_building_under_a_black_sky_is_no_screenshot():
+    night = Image.new("L", (640, 480))
+    for storey in range(7):
+        top = 120 + 40 * storey
+        night.paste(Image.linear_gradient("L").resize((200, 40)).point(lambda shade: 30 + shade * 0.85), (220, top))
+        for left in range(230, 410, 24):
+            night.paste(255, (left, top + 4, left + 12, top + 16))
+    assert shows_a_scene(night.rotate(4).convert("RGB"))
 
 
 def test_an_index_of_one_photo_works_and_its_given_name_is_used(index_of):

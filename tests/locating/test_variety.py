@@ -18,5 +18,10 @@ def test_a_place_whose_photos_are_alike_needs_a_closer_match():
     assert variety_of(0.5, 0.1) == pytest.approx([0.1, 0.05])
 
 
+def test_a_place_with_few_photos_says_less():
+    assert variety_of(0.75, 0.15, photos=3)[0] == pytest.approx(-0.1)
+    assert variety_of(0.75, 0.15, photos=2)[0] == pytest.approx(-0.05)
+
+
 def test_a_burst_or_a_lone_photo_says_nothing():
     assert variety_of(0.95, 0.9) == variety_of(0.5, 0.9, photos=1) == [0, 0]

@@ -5,6 +5,7 @@ the query's words, then sum each keypoint's matches, and only then score their p
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class InvertedFile:
         order = np.argsort(records["words"][used], kind="stable")
         self._starts = np.searchsorted(records["words"][used][order], np.arange(2**16 + 1))
         self._rows, self._codes = np.nonzero(used)[0].astype(np.int32)[order], records["codes"][used][order]
+        # Compiling the loops takes seconds, which the first call's deadline does not have.
+        no_words = Words(np.zeros(0, np.int64), np.zeros((0, 2), np.uint64), np.zeros(0, np.int64))
+        for words in (no_words, replace(no_words, idf=np.zeros(0))):
+            self.statistics(words, None)
 
     def statistics(self, words: Words, allowed: Array | None) -> Array:
         """Without IDF: the photos that hold each word, and then all photos. With it: each keypoint's summed matches."""

@@ -19,6 +19,8 @@ from geotag.records import Features
 DEFAULT_THRESHOLD = 0.8
 # From below this, a close look lifts few photos to the threshold.
 _HOPELESS = 0.15
+# Confidence is calibrated on full features, so a glance must clear the threshold with room to spare.
+_SURE_AT_A_GLANCE = 0.9
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Looker:
 
     def _settles(self, look: Look) -> bool:
         guess = look.guess
-        if guess.confidence >= max(self.threshold, DEFAULT_THRESHOLD):
+        if guess.confidence >= max(self.threshold, _SURE_AT_A_GLANCE):
             return not guess.is_torn
         return guess.confidence < min(self.threshold, _HOPELESS)
 

@@ -40,11 +40,14 @@ def find_places(shortlist: Shortlist) -> Places | None:
 
 def _places(shortlist: Shortlist) -> Places:
     everywhere, near = _locations(shortlist, np.arange(len(shortlist.hits))), shortlist.near
+    similarities = shortlist.hits.similarities
+    # A place whose photos together explain the query is worth verifying, even where none of them ranks high alone.
+    promise = _each(np.maximum, similarities, everywhere) + _each(np.add, shortlist.whitened_shares, everywhere)
+    everywhere = [everywhere[at] for at in np.argsort(-promise, kind="stable")]
     hinted = [rows for rows in everywhere[_MOST_PLACES:] if near and near.contains(shortlist.hits.points[rows[0]])]
     members = everywhere[:_MOST_PLACES] + hinted[: _MOST_PLACES // 2]
     verified = [rows[:_VERIFIED_A_PLACE] for rows in members]
     shortlist.verify(np.concatenate(verified))
-    similarities = shortlist.hits.similarities
     evidence = {
         "similarity": _each(np.maximum, similarities, members),
         "similarity_few": _best_few(similarities, members, _BACKGROUND["similarity"]),

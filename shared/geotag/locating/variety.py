@@ -13,7 +13,7 @@ from geotag.locating.shortlist import Shortlist
 # Photos this alike are a burst, which says nothing of how a place varies.
 TWIN_SIMILARITY = 0.9
 _FEW = 3
-# What is typical, and stands in where a place has too few photos; and how far from that a place may count.
+# What is typical, and stands in for the photos that a place lacks; and how far from that a place may count.
 _SIMILARITY, _SIMILARITY_RANGE = 0.6, 0.2
 _LIKENESS, _LIKENESS_RANGE = 0.15, 0.15
 
@@ -23,8 +23,8 @@ def variety(shortlist: Shortlist, members: list[Array], verified: list[Array]) -
     for place, (rows, checked) in enumerate(zip(members, verified, strict=True)):
         between = shortlist.hits.descriptors[rows[:_FEW]] @ shortlist.hits.descriptors[rows].T
         is_other = between < TWIN_SIMILARITY
-        if is_other.sum(axis=1).min() >= _FEW:
-            similarities[place] = np.sort(np.where(is_other, between, -1))[:, -_FEW:].mean()
+        nearest = np.sort(np.where(is_other, between, -np.inf))[:, -_FEW:]
+        similarities[place] += np.where(np.isfinite(nearest), nearest - _SIMILARITY, 0).sum() / (_FEW * len(nearest))
         if len(others := checked[is_other[0, : len(checked)]]):
             likenesses[place] = np.mean([shortlist.likeness_between(rows[0], other) for other in others])
     return {

@@ -7,7 +7,7 @@ from geotag.arrays import Array
 
 _SIDE = 160
 _BLANK_CONTRAST, _BLANK_EDGE_SHARE = 10, 0.005
-_SCREEN_COLOURS, _SCREEN_SHARE = 4, 0.6
+_SCREEN_COLOURS, _SCREEN_SHARE, _SAME_SHADE = 4, 0.6, 16
 _PAPER_SHADES, _PAPER_SHARE, _DARKEST_PAPER = 16, 0.6, 130
 _INK_CONTRAST, _FEWEST_LINES = 40, 5
 
@@ -17,7 +17,8 @@ def shows_a_scene(pixels: Image.Image) -> bool:
     grey = np.asarray(pixels.resize((_SIDE, _SIDE), Image.Resampling.NEAREST).convert("L"))
     signed = grey.astype(np.int16)
     # A night sky is as flat as a screen, and fog as pale as paper. Neither comes with lines of text.
-    is_text = (_is_screen(grey) or _is_paper(signed)) and (_has_lines(signed) or _has_lines(signed.T))
+    is_paper = _is_paper(signed)
+    is_text = (is_paper or _is_screen(grey)) and any(_has_lines(side, is_paper) for side in (signed, signed.T))
     return not (is_text or _is_blank(signed))
 
 
@@ -40,8 +41,11 @@ def _is_paper(grey: Array) -> bool:
     return bool(paper.min() >= _DARKEST_PAPER and is_even.all())
 
 
-def _has_lines(grey: Array) -> bool:
+def _has_lines(grey: Array, may_slant: bool) -> bool:
     """Rows full of strokes, parted again and again by rows with next to none."""
     strokes = (np.abs(np.diff(grey, axis=1)) > _INK_CONTRAST).sum(axis=1)
-    is_printed = strokes[(strokes >= 8) | (strokes <= max(2, strokes.max() // 8))] >= 8
+    is_gap = strokes <= max(2, strokes.max() // 8)
+    if not may_slant:  # on a screen a gap repeats the row above; across a floodlit building, no row does
+        is_gap[1:] &= (np.abs(np.diff(grey, axis=0)) > _SAME_SHADE).sum(axis=1) <= 1
+    is_printed = strokes[(strokes >= 8) | is_gap] >= 8
     return bool((is_printed[1:] & ~is_printed[:-1]).sum() >= _FEWEST_LINES)

@@ -72,9 +72,10 @@ def reader(settings: Settings) -> AbstractContextManager[Any]:
 class _Refusals(logging.Handler):
     """The client reports a wrong password or certificate as a timeout, and names the cause only in its log."""
 
-    last = ""
+    last, hung_up = "", False
 
     def emit(self, record: logging.LogRecord) -> None:
+        self.hung_up |= "socket disconnected" in record.getMessage()
         if cause := re.search(
             r"SaslAuthenticationFailed|UnsupportedSaslMechanism|certificate verify failed[^(]*", record.getMessage()
         ):
@@ -99,5 +100,7 @@ def _client(kind: Any, settings: Settings, **options: Any) -> Iterator[Any]:
         if refusals.last:
             raise SetupError("broker_refused", f"{where}: {refusals.last}") from None
         if error.retriable or isinstance(error, KafkaTimeoutError):
-            raise UnavailableError("broker_unavailable", f"{where} does not answer: {error}") from None
+            # The client drops a refusal that arrives together with the end of the connection.
+            hint = "; it hangs up, as it does when authentication fails" if login and refusals.hung_up else ""
+            raise UnavailableError("broker_unavailable", f"{where} does not answer: {error}{hint}") from None
         raise SetupError("broker_refused", f"{where}: {error}") from None
