@@ -6,10 +6,11 @@ import pytest
 from geotag.locating.variety import variety
 
 
-def variety_of(similarity, likeness, photos=5):
+def variety_of(similarity, likeness, photos=5, resemblance=0.8):
     """Of a place whose photos all lie this near each other."""
     descriptors = np.linalg.cholesky(similarity + (1 - similarity) * np.eye(photos))
-    shortlist = SimpleNamespace(hits=SimpleNamespace(descriptors=descriptors), likeness_between=lambda *_: likeness)
+    hits = SimpleNamespace(descriptors=descriptors, similarities=np.full(photos, resemblance))
+    shortlist = SimpleNamespace(hits=hits, likeness_between=lambda *_: likeness)
     return [values[0] for values in variety(shortlist, [np.arange(photos)], [np.arange(photos)[:4]]).values()]
 
 
@@ -21,6 +22,10 @@ def test_a_place_whose_photos_are_alike_needs_a_closer_match():
 def test_a_place_with_few_photos_says_less():
     assert variety_of(0.75, 0.15, photos=3)[0] == pytest.approx(-0.1)
     assert variety_of(0.75, 0.15, photos=2)[0] == pytest.approx(-0.05)
+
+
+def test_variety_does_not_favour_a_place_that_the_query_is_unlike():
+    assert variety_of(0.5, 0.1, resemblance=0.2) == [0, 0]
 
 
 def test_a_burst_or_a_lone_photo_says_nothing():

@@ -16,6 +16,8 @@ _FEW = 3
 # What is typical, and stands in for the photos that a place lacks; and how far from that a place may count.
 _SIMILARITY, _SIMILARITY_RANGE = 0.6, 0.2
 _LIKENESS, _LIKENESS_RANGE = 0.15, 0.15
+# Variety says nothing of a query that does not resemble the place. It comes to count between these similarities.
+_RESEMBLING = 0.3, 0.7
 
 
 def variety(shortlist: Shortlist, members: list[Array], verified: list[Array]) -> Evidence:
@@ -27,7 +29,8 @@ def variety(shortlist: Shortlist, members: list[Array], verified: list[Array]) -
         similarities[place] += np.where(np.isfinite(nearest), nearest - _SIMILARITY, 0).sum() / (_FEW * len(nearest))
         if len(others := checked[is_other[0, : len(checked)]]):
             likenesses[place] = np.mean([shortlist.likeness_between(rows[0], other) for other in others])
+    resemblance = np.interp([shortlist.hits.similarities[rows].max() for rows in members], _RESEMBLING, (0, 1))
     return {
-        "variety": (_SIMILARITY - similarities).clip(-_SIMILARITY_RANGE, _SIMILARITY_RANGE),
-        "likeness_variety": (_LIKENESS - likenesses).clip(-_LIKENESS_RANGE, _LIKENESS_RANGE),
+        "variety": resemblance * (_SIMILARITY - similarities).clip(-_SIMILARITY_RANGE, _SIMILARITY_RANGE),
+        "likeness_variety": resemblance * (_LIKENESS - likenesses).clip(-_LIKENESS_RANGE, _LIKENESS_RANGE),
     }
