@@ -9,10 +9,11 @@ import numpy as np
 
 from tests.benchmarks.common import built_index, query_paths, report, scratch
 from tests.support.commands import GEOTAG, eventually
-from tests.support.servers import Noida
+from tests.support.servers import Noida, Tansu
 from tests.support.stack import Stack
 
 PHOTOS = 600
+ROUNDS = 3
 STORE_LATENCY_S = 0.1
 
 
@@ -30,7 +31,8 @@ def locate_rate(paths, index, threads):
 
 def backlog_rate(values, **settings):
     """The queue is filled first and the results are read afterwards, so that only the broker shares the cores."""
-    with Stack(scratch(), Noida) as stack:
+    # Noida would save its whole backlog again and again, with a fifth of the CPU.
+    with Stack(scratch(), Tansu) as stack:
         for number, value in enumerate(values):
             stack.send(str(number), value)
         tagger = stack.start("tagger", **settings).ready()
@@ -71,13 +73,22 @@ def main():
             photo = photos[int(self.path[1:])]
             self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(photo), photo))
 
-    one_core, local = locate_rate(paths, index, 1), locate_rate(paths, index, 2)
-    inline = backlog_rate(photos, index=index)
     with ThreadingHTTPServer(("127.0.0.1", 0), SlowStore) as store:
         threading.Thread(target=store.serve_forever, daemon=True).start()
         root = f"http://127.0.0.1:{store.server_port}"
-        by_reference = backlog_rate([{"uri": f"{root}/{n}"} for n in range(PHOTOS)], index=index, photo_roots=root)
+        references = [{"uri": f"{root}/{n}"} for n in range(PHOTOS)]
+        # A shared machine's speed drifts, so the four take turns.
+        rounds = [
+            [
+                *(locate_rate(paths, index, threads) for threads in (1, 2)),
+                backlog_rate(photos, index=index),
+                backlog_rate(references, index=index, photo_roots=root),
+            ]
+            for _ in range(ROUNDS)
+        ]
         store.shutdown()
+    print(np.round(rounds, 1))
+    one_core, local, inline, by_reference = np.median(rounds, axis=0)
     median, p99 = 1000 * np.percentile(latencies(photos, 2 / inline, index), [50, 99])
     report("throughput", one_thread=one_core, two_threads=local, kafka=inline, by_reference=by_reference)
     report("latency", median_ms=median, p99_ms=p99)
