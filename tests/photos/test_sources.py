@@ -45,6 +45,13 @@ def test_a_manifest_means_the_same_however_it_was_saved(read, content):
     assert meaning(read(content)) == MEANT
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_valid_utf_8_is_never_read_as_another_encoding(read, seed):
+    tag = "".join(np.random.default_rng(seed).choice(list("−°“—€ßé→№塔Я7a"), 1 + seed % 6))
+    (entry,) = read(f"path,lat,lon,tags\nqueries/fe0c495af904.jpg,−7.2958,112.7388,{tag}\n")
+    assert (entry.labels.lat, entry.labels.tags) == (-7.2958, (tag,))
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_what_a_csv_writer_writes_is_read_back(read, seed):
     random, file = np.random.default_rng(seed), io.StringIO()

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -37,9 +38,11 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 def read_rows(manifest: Path, required: str = "path") -> Iterator[Row]:
     """Each row's line number and its filled fields under our column names, or why it cannot be read."""
     try:
-        decoded = charset_normalizer.from_path(manifest, cp_isolation=_ENCODINGS, threshold=1).best()
+        readings = charset_normalizer.from_path(manifest, cp_isolation=_ENCODINGS, threshold=math.inf)
     except OSError as error:
         raise SetupError("bad_manifest", f"{manifest} cannot be read: {error.strerror}") from None
+    # The library ranks readings by how much they look like prose, and would garble valid UTF-8 with a few symbols.
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None:
         raise SetupError("bad_manifest", f"{manifest} is not text in UTF-8, UTF-16 or Windows-1252")
     text = str(decoded)

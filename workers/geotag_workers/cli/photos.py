@@ -141,9 +141,12 @@ def landmarks(
         note(f"{manifest}, line {line}: {error.message} [{error.code}]")
 
     rows = GeoJsonRows() if geojson else Rows(as_json, lat=10, lon=11, photos=7, users=6, label=26, tags=0)
+    found = discover(manifest, settings.landmark_users, report)
     with rows:
-        for landmark in discover(manifest, settings.landmark_users, report):
+        for landmark in found:
             rows.print(landmark.model_dump())
+    if not found:
+        note("no landmark: each needs precise photos close together, with a `tags` or `landmark` column that names it")
     raise typer.Exit(bool(bad_rows))
 
 
