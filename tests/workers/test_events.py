@@ -103,3 +103,8 @@ def test_only_labeled_messages_state_a_position():
 def test_a_bad_message_is_refused_by_name(value, id, code):
     (event,) = events(value)
     assert (event.id, event.error.code) == (id, code)
+
+
+def test_an_empty_batch_is_counted_as_skipped():
+    headers = [("content-type", b"application/cloudevents-batch+json")]
+    assert parse(Message(None, b"[]", headers, "topic")) == [Skipped("other")]

@@ -16,6 +16,8 @@ Method = Literal["fused", "dvem", "gvr", "visnn"]
 _COVERAGE = 0.9
 _FEWEST_SPOTS = 30
 _PLACE_PRIOR_STRENGTH = 60.0
+# The paper preset has few weights to learn, and few trials to outweigh its defaults with.
+_PAPER_PRIOR_STRENGTH = 10.0
 _SPOT_PRIOR_STRENGTH = 60.0
 # These rest on transforms fitted to an index, so no default can weigh them. They start with half the say.
 _FITTED = ("whitened", "whitened_few", "whitened_share", "mmlc")
@@ -68,14 +70,14 @@ DEFAULT = Calibration(
 )
 
 
-# Likewise, with each bias lowered by 2: as fitted, one pin in eight was wrong.
-_PAPER_DVEM = {BIAS: -7.02, "dvem": 0.0, "dvem_lead": 0.28, "winners_strength": 1.08}
+# Likewise, with each bias lowered by 2: as fitted, one pin in ten was wrong.
+_PAPER_DVEM = {BIAS: -7.37, "dvem": 0.18, "dvem_lead": 0.25, "winners_strength": 0.71, "winners_lead": 0.83}
 PAPER_DEFAULT = Calibration(
     places={
         "fused": _PAPER_DVEM,
         "dvem": _PAPER_DVEM,
-        "gvr": {BIAS: -7.97, "gvr": 1.12, "gvr_lead": 0.45},
-        "visnn": {BIAS: -7.83, "nearest": 1.23, "nearest_lead": 0.48},
+        "gvr": {BIAS: -8.03, "gvr": 1.14, "gvr_lead": 0.44},
+        "visnn": {BIAS: -7.89, "nearest": 1.25, "nearest_lead": 0.47},
     },
     spots={"strength": 1.0},
     radius_factor=4.0,
@@ -99,7 +101,8 @@ def fit_places(examples: Sequence[Example], default: Calibration) -> dict[Method
         return priors
     # Most indexes have rivals in every trial. What little this evidence varies there must not decide its weight.
     spreads = {UNCONTESTED: 0.3}
-    return {method: fit(examples, prior, _PLACE_PRIOR_STRENGTH, spreads) for method, prior in priors.items()}
+    strength = _PLACE_PRIOR_STRENGTH if default is DEFAULT else _PAPER_PRIOR_STRENGTH
+    return {method: fit(examples, prior, strength, spreads) for method, prior in priors.items()}
 
 
 def fit_spots(trials: Sequence[tuple[Viewpoints, Array]], default: Calibration) -> tuple[dict[str, float], float]:

@@ -88,9 +88,9 @@ def _places_as_published(shortlist: Shortlist) -> Places | None:
     }
     evidence |= {f"{name}_lead": _lead(values, 0) for name, values in evidence.items()}
     # Match strength breaks DVEM's ties and says how sure its winner is. It lifts no other location above that.
-    evidence["winners_strength"] = np.where(
-        np.arange(len(members)) == np.lexsort((summed, dvem))[-1], evidence["gvr"], 0
-    )
+    is_winner = np.arange(len(members)) == np.lexsort((summed, dvem))[-1]
+    evidence["winners_strength"] = is_winner * evidence["gvr"]
+    evidence["winners_lead"] = is_winner * evidence["gvr_lead"].clip(min=0)
     return Places(members, members, shortlist.hits.points[[rows[0] for rows in members]], evidence)
 
 

@@ -113,7 +113,8 @@ def _from_bytes(value: bytes, content_type: str, id: str, labeled: bool, *, nest
     if value[:256].removeprefix(b"\xef\xbb\xbf").lstrip()[:1] in (b"{", b"["):
         document = _load_json(value)
         if content_type.lower().startswith("application/cloudevents-batch") and isinstance(document, list):
-            return [event for part in _bounded(document) for event in _from_json(part, id, labeled, nested=nested)]
+            events = [event for part in _bounded(document) for event in _from_json(part, id, labeled, nested=nested)]
+            return events or [Skipped("other")]
         return _from_json(document, id, labeled, nested=nested)
     return [Skipped("video") if content_type.lower().startswith("video/") or _is_video(value) else Upload(id, value)]
 
