@@ -15,6 +15,8 @@ from geotag.records import FeatureModel
 Method = Literal["fused", "dvem", "gvr", "visnn"]
 _COVERAGE = 0.9
 _FEWEST_SPOTS = 30
+# Even where every trial was exact, a query that is torn between spots must get a radius that reaches them.
+_LEAST_RADIUS_FACTOR = 1.0
 _PLACE_PRIOR_STRENGTH = 60.0
 # The paper preset has few weights to learn, and few trials to outweigh its defaults with.
 _PAPER_PRIOR_STRENGTH = 10.0
@@ -114,7 +116,9 @@ def fit_spots(trials: Sequence[tuple[Viewpoints, Array]], default: Calibration) 
     ]
     weights = fit(examples, default.spots, _SPOT_PRIOR_STRENGTH)
     spots = [(find_spot(viewpoints, weights), truth) for viewpoints, truth in trials]
-    ratios = [np.linalg.norm(spot.point - truth) / spot.spread_m for spot, truth in spots]
+    errors = [(np.linalg.norm(spot.point - truth), spot) for spot, truth in spots]
+    # No radius is below its references' accuracy, so a smaller error is covered whatever the factor.
+    ratios = [error / spot.spread_m if error > spot.accuracy_m else 0 for error, spot in errors]
     # A standard error above the target, since the quantile is itself an estimate.
     level = _COVERAGE + np.sqrt(_COVERAGE * (1 - _COVERAGE) / len(ratios))
-    return weights, float(np.quantile(ratios, level, method="higher"))
+    return weights, max(_LEAST_RADIUS_FACTOR, float(np.quantile(ratios, level, method="higher")))

@@ -13,6 +13,8 @@ from geotag.locating.shortlist import Shortlist
 SPOT_SIGMA_M = 15.0
 _MOST_VERIFIED = 16
 _CLIMBS = 3
+# A mean distance would let one unlikely, far viewpoint widen every radius.
+_MOST_OF_THE_MASS = 0.8
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,10 @@ def find_spot(viewpoints: Viewpoints, weights: Weights) -> Spot:
         pull = masses * closeness(points, point)
         point = pull @ points / pull.sum()
     accuracy = float(masses @ viewpoints.accuracies_m)
-    spread = float(masses @ np.linalg.norm(points - point, axis=1)) + max(SPOT_SIGMA_M, accuracy / 2)
-    return Spot(point, chances, spread, accuracy)
+    reach = np.quantile(
+        np.linalg.norm(points - point, axis=1), _MOST_OF_THE_MASS, weights=masses, method="inverted_cdf"
+    )
+    return Spot(point, chances, float(reach) + max(SPOT_SIGMA_M, accuracy / 2), accuracy)
 
 
 def closeness(a: Array, b: Array) -> Array:
