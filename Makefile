@@ -32,5 +32,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/%.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m compileall -q shared workers
 	touch $@

@@ -17,7 +17,6 @@ from geotag.results import Candidate, Landmark
 
 _MOST_CANDIDATES = 5
 _REFERENCES_SHOWN = 5
-_TORN = 2
 # The radius is calibrated on the references' full features. A glance places a photo less exactly.
 _GLANCE_RADIUS = 1.15
 # A hint is right about 49 times in 50. It counts only against places outside, so that it alone never makes a pin.
@@ -33,7 +32,7 @@ class Estimate:
     best: int = 0
     """Which of the places the first candidate is."""
     is_torn: bool = False
-    """Between spots of that place which lie further apart than their positions' errors explain."""
+    """Between spots of that place."""
 
     @property
     def confidence(self) -> float:
@@ -67,7 +66,7 @@ def estimate(shortlist: Shortlist, calibration: Calibration, method: Method) -> 
         _landmark(shortlist, viewpoints.rows, spot.chances, chances[best]),
         places,
         int(best),
-        spot.spread_m > _TORN * spot.accuracy_m,
+        spot.is_torn,
     )
 
 

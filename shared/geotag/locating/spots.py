@@ -13,6 +13,7 @@ from geotag.locating.shortlist import Shortlist
 SPOT_SIGMA_M = 15.0
 _MOST_VERIFIED = 16
 _CLIMBS = 3
+_TORN = 2
 # A mean distance would let one unlikely, far viewpoint widen every radius.
 _MOST_OF_THE_MASS = 0.8
 
@@ -36,6 +37,8 @@ class Spot:
     """The error to expect, before calibration."""
     accuracy_m: float
     """Of the references that it rests on. No radius is smaller."""
+    is_torn: bool
+    """Between viewpoints that lie further apart than their positions' errors explain."""
 
 
 def find_viewpoints(shortlist: Shortlist, members: Array) -> Viewpoints:
@@ -71,10 +74,9 @@ def find_spot(viewpoints: Viewpoints, weights: Weights) -> Spot:
         pull = masses * closeness(points, point)
         point = pull @ points / pull.sum()
     accuracy = float(masses @ viewpoints.accuracies_m)
-    reach = np.quantile(
-        np.linalg.norm(points - point, axis=1), _MOST_OF_THE_MASS, weights=masses, method="inverted_cdf"
-    )
-    return Spot(point, chances, float(reach) + max(SPOT_SIGMA_M, accuracy / 2), accuracy)
+    distances, least = np.linalg.norm(points - point, axis=1), max(SPOT_SIGMA_M, accuracy / 2)
+    reach = float(np.quantile(distances, _MOST_OF_THE_MASS, weights=masses, method="inverted_cdf"))
+    return Spot(point, chances, least + reach, accuracy, bool(least + masses @ distances > _TORN * accuracy))
 
 
 def closeness(a: Array, b: Array) -> Array:
