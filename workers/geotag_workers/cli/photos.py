@@ -1,5 +1,6 @@
 """Commands about photos, which need no broker."""
 
+import gc
 import re
 import zlib
 from pathlib import Path
@@ -36,12 +37,18 @@ def list_entries(sources: list[str], *, labeled: bool) -> "list[Entry]":
 
 
 def loaded_geotagger(settings: Settings) -> "Geotagger":
-    from geotag_workers.opening import make_geotagger
+    # Libraries and the index stay for good. Searching them for garbage, now and at exit, would slow a short command.
+    gc.disable()
+    try:
+        from geotag_workers.opening import make_geotagger
 
-    geotagger = make_geotagger(settings)
-    geotagger.index.store.require_latest()
-    geotagger.refresh()
-    return geotagger
+        geotagger = make_geotagger(settings)
+        geotagger.index.store.require_latest()
+        geotagger.refresh()
+        return geotagger
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @app.command()
