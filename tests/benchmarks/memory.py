@@ -5,7 +5,7 @@ import time
 
 from tests.benchmarks.common import built_index, memory_mb, query_paths, report, scratch
 from tests.support.commands import eventually
-from tests.support.servers import Noida, Tansu
+from tests.support.servers import Tansu
 from tests.support.stack import Stack
 
 
@@ -15,9 +15,10 @@ def total_mb(tagger):
     return sum(map(memory_mb, [pid, *children]))
 
 
-def watch(broker, photos, count, steps):
+def watch(photos, count, steps):
     """The largest reading in each of `steps` equal parts of a backlog."""
-    with Stack(scratch(), broker, partitions=12) as stack:
+    # Noida answers a fetch with the whole partition, whatever limit the client sets.
+    with Stack(scratch(), Tansu, partitions=12) as stack:
         for number in range(count):
             stack.send(str(number), photos[number % len(photos)], wait=number % 10 == 9)
         tagger, peaks = stack.start("tagger", index=built_index("landmarks")).ready(), [0] * steps
@@ -36,7 +37,7 @@ def watch(broker, photos, count, steps):
 def main():
     photos = [path.read_bytes() for path in query_paths()]
     for load, peaks in (
-        ("400 messages of 5 MB", watch(Noida, [photo.ljust(5_000_000) for photo in photos[:20]], 400, 5)),
-        ("20,000 photos", watch(Tansu, photos, 20_000, 5)),
+        ("400 messages of 5 MB", watch([photo.ljust(5_000_000) for photo in photos[:20]], 400, 5)),
+        ("20,000 photos", watch(photos, 20_000, 5)),
     ):
         report("memory", backlog=load, **{f"fifth {number}, MB": peak for number, peak in enumerate(peaks, 1)})
