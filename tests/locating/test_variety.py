@@ -9,9 +9,9 @@ from geotag.locating.variety import variety
 def variety_of(similarity, likeness, photos=5, resemblance=0.8):
     """Of a place whose photos all lie this near each other."""
     descriptors = np.linalg.cholesky(similarity + (1 - similarity) * np.eye(photos))
-    hits = SimpleNamespace(descriptors=descriptors, similarities=np.full(photos, resemblance))
-    shortlist = SimpleNamespace(hits=hits, likeness_between=lambda *_: likeness)
-    return [values[0] for values in variety(shortlist, [np.arange(photos)], [np.arange(photos)[:4]]).values()]
+    shortlist = SimpleNamespace(hits=SimpleNamespace(descriptors=descriptors), likeness_between=lambda *_: likeness)
+    rows = np.arange(photos)
+    return [values[0] for values in variety(shortlist, [rows], [rows[:4]], np.array([resemblance])).values()]
 
 
 def test_a_place_whose_photos_are_alike_needs_a_closer_match():

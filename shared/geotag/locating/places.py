@@ -67,7 +67,8 @@ def _places(shortlist: Shortlist) -> Places:
     for name, values in list(evidence.items()):
         evidence[f"{name}_lead"] = contest * _lead(values, _BACKGROUND.get(name.removesuffix("_few"), 0))
     evidence |= {name: contest * evidence[name] for name in ("share", "whitened_share")}
-    evidence |= {name: contest * values for name, values in variety(shortlist, members, verified).items()}
+    varieties = variety(shortlist, members, verified, evidence["similarity"])
+    evidence |= {name: contest * values for name, values in varieties.items()}
     evidence[UNCONTESTED] = (1 - contest) * evidence["similarity_few"]
     return Places(members, verified, shortlist.hits.points[[rows[0] for rows in members]], evidence)
 

@@ -20,7 +20,7 @@ _LIKENESS, _LIKENESS_RANGE = 0.15, 0.15
 _RESEMBLING = 0.3, 0.7
 
 
-def variety(shortlist: Shortlist, members: list[Array], verified: list[Array]) -> Evidence:
+def variety(shortlist: Shortlist, members: list[Array], verified: list[Array], best_similarities: Array) -> Evidence:
     similarities, likenesses = np.full(len(members), _SIMILARITY), np.full(len(members), _LIKENESS)
     for place, (rows, checked) in enumerate(zip(members, verified, strict=True)):
         between = shortlist.hits.descriptors[rows[:_FEW]] @ shortlist.hits.descriptors[rows].T
@@ -29,7 +29,7 @@ def variety(shortlist: Shortlist, members: list[Array], verified: list[Array]) -
         similarities[place] += np.where(np.isfinite(nearest), nearest - _SIMILARITY, 0).sum() / (_FEW * len(nearest))
         if len(others := checked[is_other[0, : len(checked)]]):
             likenesses[place] = np.mean([shortlist.likeness_between(rows[0], other) for other in others])
-    resemblance = np.interp([shortlist.hits.similarities[rows].max() for rows in members], _RESEMBLING, (0, 1))
+    resemblance = np.interp(best_similarities, _RESEMBLING, (0, 1))
     return {
         "variety": resemblance * (_SIMILARITY - similarities).clip(-_SIMILARITY_RANGE, _SIMILARITY_RANGE),
         "likeness_variety": resemblance * (_LIKENESS - likenesses).clip(-_LIKENESS_RANGE, _LIKENESS_RANGE),
