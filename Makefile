@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint benchmark install-check schemas
+.PHONY: setup demo test lint benchmark install-check schemas protos
 
 setup: .venv/demo.installed
 
@@ -27,6 +27,10 @@ install-check: .venv/test.installed
 
 schemas: setup
 	for message in upload labeled result dead-letter; do $(BIN)/geotag schema $$message > docs/schemas/$$message.json; done
+
+protos: .venv/test.installed
+	PATH=$(BIN):$$PATH python -m grpc_tools.protoc -I workers --python_out workers --mypy_out workers \
+	  --grpc_python_out workers --mypy_grpc_out workers geotag_workers/shards/shard.proto
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from geotag.errors import GeotagError, InputError
 from geotag.photos.metadata import parse_xmp
-from geotag.photos.sidecars import parse_takeout
+from geotag.photos.sidecars import parse_takeout, read_sidecars
 from geotag.photos.sources import list_source
 from geotag.results import Result
-from geotag_workers.fetching import Fetcher
+from geotag_workers.intake.events import Refused, Skipped, parse
+from geotag_workers.intake.fetching import Fetcher
 from geotag_workers.settings import Settings
 from geotag_workers.streaming.dead_letters import DeadLetter, dead_letter
-from geotag_workers.streaming.events import Refused, Skipped, parse
 from geotag_workers.streaming.messages import Message
 from tests.support.documents import s3_event, xmp
 
@@ -110,7 +110,7 @@ def test_any_manifest_gives_entries_or_our_error(tmp_path, content):
         for entry in list_source(tmp_path / "m.csv", labeled=True):
             assert entry.id.encode()
             with suppress(InputError):
-                entry.sidecars()
+                read_sidecars(entry.path)
                 entry.read()
 
 

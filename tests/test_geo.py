@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from geotag.cities import place_of
+from geotag.cities import nearest_city
 from geotag.geo import Area, Position, metres, to_degrees, to_points, valid_position
 
 
@@ -41,5 +41,5 @@ def test_valid_position(given, read):
 
 @pytest.mark.parametrize(("position", "city"), [((48.8583, 2.2946), "Paris"), ((48.8049, 2.1204), "Versailles")])
 def test_a_position_gets_the_city_that_it_lies_in(position, city):
-    place = place_of(Position(*position))
+    place = nearest_city(Position(*position))
     assert (place.city, place.country) == (city, "FR")

@@ -6,7 +6,7 @@ from numba import types
 from numba.extending import intrinsic
 
 # Two keypoints of one visual word match up to this distance, of 128 bits (Jégou, Douze and Schmid, 2009).
-MOST_WORD_DISTANCE = 46
+MAX_WORD_DISTANCE = 46
 
 
 @intrinsic  # type: ignore[untyped-decorator]

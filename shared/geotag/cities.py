@@ -9,12 +9,12 @@ import numpy as np
 from geotag.arrays import Array
 from geotag.files import cache_folder, write_atomically
 from geotag.geo import Position, metres, to_points
-from geotag.results import Place
+from geotag.results import NearestCity
 
 _PEOPLE_A_SQUARE_KM = 8000
 
 
-def place_of(position: Position) -> Place:
+def nearest_city(position: Position) -> NearestCity:
     """The largest city that reaches the position, else the nearest: Paris, rather than one of its districts."""
     cities, points = _cities()
     near = np.argpartition(points @ -position.point, 64)[:64]
@@ -23,7 +23,9 @@ def place_of(position: Position) -> Place:
     reaches = distances_km <= np.sqrt(people / _PEOPLE_A_SQUARE_KM / np.pi)
     best = (people * reaches).argmax() if reaches.any() else distances_km.argmin()
     city = cities[near[best]]
-    return Place(city=city["name"].decode(), country=city["country"].decode(), distance_km=round(distances_km[best], 1))
+    return NearestCity(
+        city=city["name"].decode(), country=city["country"].decode(), distance_km=round(distances_km[best], 1)
+    )
 
 
 def city_positions() -> Array:

@@ -90,6 +90,8 @@ class Features:
     descriptor: Array
     """(dimension,) float32 of length 1. RootSIFT features have none, and their dimension is 0."""
     elements: AnyElements
+    is_glance: bool = False
+    """From a cheaper pass than the references had."""
 
 
 class Details(BaseModel):

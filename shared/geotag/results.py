@@ -18,7 +18,7 @@ class Landmark(BaseModel):
     score: float
 
 
-class Place(BaseModel):
+class NearestCity(BaseModel):
     city: str
     country: str
     distance_km: float
@@ -46,7 +46,7 @@ class Result(BaseModel):
     confidence: float = 0.0
     location: Location | None = None
     landmark: Landmark | None = None
-    place: Place | None = None
+    place: NearestCity | None = None
     candidates: list[Candidate] = []
     index_version: int | None = None
     degraded: bool = False

@@ -16,16 +16,16 @@ from geotag.index.search import Shards
 from geotag.index.segment import find_rows
 from geotag.index.shard import ShardLoader
 from geotag.index.store import Store
-from geotag.locating.calibration import default_for
-from geotag.locating.choice import Example, fit, probabilities
-from geotag.locating.corpus import Corpus
-from geotag.locating.landmarks import USABLE_M, Landmarks
-from geotag.locating.places import find_places
-from geotag.locating.retrieval import PLACE_M, Searcher
-from geotag.locating.shortlist import Shortlist
-from geotag.locating.transforms import Transforms
+from geotag.locating.presets import preset_of
+from geotag.locating.retrieval import Searcher, retrieve
+from geotag.locating.verification import verify
 from geotag.mmlc.meanshift import mean_shift
+from geotag.models.landmarks import USABLE_M, Landmarks
+from geotag.models.logit import Example, fit, probabilities
+from geotag.models.transforms import Transforms
+from geotag.options import PLACE_M
 from geotag.parallel import use_serial_algebra
+from geotag.training.corpus import Corpus
 
 # By the number of other places in the index: the fewer it knows, the more uploads come from somewhere else.
 ABSENT_SHARE = {0: 0.8, 1: 0.8, 3: 0.75, 10: 0.65, 1000: 0.5}
@@ -40,8 +40,10 @@ def example(corpus, photo, shown):
         mask[find_rows(part.resident.keys, corpus.keys[shown])[0]] = False
         return mask
 
-    searcher = Searcher(Shards([corpus.shard.without(hidden)]), corpus.shard.version, Landmarks.none(), Transforms())
-    places = find_places(Shortlist(corpus.features(photo), searcher))
+    preset, shards = corpus.preset, Shards([corpus.shard.without(hidden)])
+    searcher = Searcher(preset, shards, corpus.shard.version, Landmarks.none(), Transforms())
+    shortlist = retrieve(corpus.features(photo), searcher)
+    places = preset.place_evidence(verify(shortlist, preset.rows_to_verify(shortlist)))
     return places and Example(places.evidence, 1.0 * (metres(places.points, corpus.geotags.points[photo]) < PLACE_M))
 
 
@@ -51,7 +53,7 @@ def trials(corpus):
     usable = np.flatnonzero(corpus.geotags.accuracies_m <= USABLE_M)
     place_of, _ = mean_shift(corpus.geotags.points[usable], PLACE_M)
     landmarks = np.flatnonzero(np.bincount(place_of) > 1)
-    for photo, place in list(zip(usable, place_of, strict=True))[:: 4 if corpus.is_paper else 1]:
+    for photo, place in list(zip(usable, place_of, strict=True))[:: 1 if corpus.preset.stores_query_features else 4]:
         for others, absent_share in ABSENT_SHARE.items():
             for present in {False, place in landmarks}:
                 pool = landmarks if others < len(landmarks) else np.unique(place_of)
@@ -71,7 +73,7 @@ def main(index):
     )
     present, folds = np.array(present), np.array(places) % FOLDS
     examples, weights = np.array(examples), np.array([example.weight for example in examples])
-    for method, names in default_for(store.latest().model).places.items():
+    for method, names in preset_of(store.latest().model).default_calibration.places.items():
         start = dict.fromkeys(names, 0.0)
         published, right = np.zeros((2, len(examples)), bool)
         for fold in range(FOLDS):

@@ -7,8 +7,9 @@ import numpy as np
 from geotag import Geotagger
 from geotag.evaluation.runs import list_queries
 from geotag.geo import metres, to_points
-from geotag.locating.estimate import estimate
-from geotag.locating.retrieval import PLACE_M, Tuning
+from geotag.locating.decision import decide
+from geotag.locating.retrieval import Tuning
+from geotag.options import PLACE_M
 from geotag.parallel import available_cores, map_in_order
 from tests.benchmarks.common import built_index, report
 from tests.support.shared_data import PHOTOS
@@ -25,14 +26,18 @@ GRID = {
 
 def main():
     geotagger = Geotagger.open(built_index("landmarks", "paper"))
+    snapshot = geotagger.index.snapshot
     settings = [(name, value) for name, values in GRID.items() for value in values]
 
     def hits(query):
-        look, row = geotagger.examine(query[0]).look, []
-        for name, value in settings if look else []:
+        attempt, row = geotagger.examine(query[0]).attempt, []
+        for name, value in settings if attempt else []:
             tuning = Tuning(location_m=value) if name == "d" else Tuning({name: value})
-            look.shortlist.searcher = replace(look.shortlist.searcher, tuning=tuning)
-            best = estimate(look.shortlist, look.calibration, "dvem").candidates[:1]
+            verification = attempt.estimate.verification
+            shortlist = replace(verification.shortlist, searcher=snapshot.searcher(tuning))
+            verification = replace(verification, shortlist=shortlist)
+            places = snapshot.preset.place_evidence(verification)
+            best = decide(verification, places, snapshot.models.calibration, "dvem").candidates[:1]
             row.append(any(metres(to_points(c.lat, c.lon), query[1].position.point) < PLACE_M for c in best))
         return row or [False] * len(settings)
 

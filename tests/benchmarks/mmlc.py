@@ -10,12 +10,12 @@ from geotag.evaluation.figures import retrieval
 from geotag.evaluation.runs import list_queries
 from geotag.geo import metres
 from geotag.index.search import Query
-from geotag.locating.retrieval import LENGTH, PLACE_M, Searcher
 from geotag.locating.similar import find_similar
-from geotag.locating.training import TrainingOptions, load_corpus, train_classifier
-from geotag.locating.transforms import Transforms
+from geotag.models.transforms import Transforms
+from geotag.options import PLACE_M, SHORTLIST_LENGTH
 from geotag.parallel import available_cores, map_in_order
 from geotag.photos.decoding import decode
+from geotag.training.run import TrainingOptions, load_corpus, train_classifier
 from tests.benchmarks.common import built_index, pick, report
 from tests.support.shared_data import PHOTOS
 
@@ -33,7 +33,7 @@ VARIANTS = {
 def main():
     geotagger = Geotagger.open(built_index("landmarks"))
     snapshot, folder = geotagger.index.snapshot, PHOTOS / "landmarks"
-    corpus, landmarks = load_corpus(geotagger.index.store, snapshot.manifest), snapshot.trained.landmarks
+    corpus, landmarks = load_corpus(geotagger.index.store, snapshot.state), snapshot.models.landmarks
     landmark_of = landmarks.of(corpus.keys, corpus.geotags.points, corpus.geotags.accuracies_m)
     with (folder / "index.csv").open(encoding="utf-8") as file:
         shows = {row["path"]: row["true_landmark"] for row in csv.DictReader(file)}
@@ -46,7 +46,7 @@ def main():
 
     queries = list(map_in_order(extract, entries, available_cores()))
 
-    def judge(name, rankings, classified):
+    def evaluator(name, rankings, classified):
         ranks = [
             (
                 [at for at, id in enumerate(ids, 1) if shows[id] == truth.landmark],
@@ -57,13 +57,15 @@ def main():
         figures = pick(retrieval(ranks), "precision_at_1", "precision_at_10", "map", "map_of_those_found")
         report("mmlc", ranking=name, classified_right=classified, **figures)
 
-    found = (snapshot.shards.search(Query(query.descriptor, LENGTH, snapshot.manifest.version)) for query in queries)
-    judge("nearest neighbours", [[hits.details(row).id for row in range(len(hits))] for hits in found], None)
+    found = (
+        snapshot.shards.search(Query(query.descriptor, SHORTLIST_LENGTH, snapshot.state.version)) for query in queries
+    )
+    evaluator("nearest neighbours", [[hits.details(row).id for row in range(len(hits))] for hits in found], None)
     for name, (options, form) in VARIANTS.items():
         training = train_classifier(corpus, landmark_of, replace(TrainingOptions(), **options))
         classifier = training.classifier(np.ones(len(corpus), bool))
-        searcher = Searcher(snapshot.shards, snapshot.manifest.version, landmarks, Transforms(None, classifier))
+        searcher = replace(snapshot.searcher(geotagger.tuning), transforms=Transforms(None, classifier))
         best = [classifier.scores(query.descriptor, np.arange(len(classifier.knows))).argmax() for query in queries]
         right = metres(landmarks.centres[best], np.array([truth.position.point for truth in truths])) < PLACE_M
-        rankings = [[each.id for each in find_similar(query, searcher, LENGTH, form)] for query in queries]
-        judge(name, rankings, 100 * right.mean())
+        rankings = [[each.id for each in find_similar(query, searcher, SHORTLIST_LENGTH, form)] for query in queries]
+        evaluator(name, rankings, 100 * right.mean())

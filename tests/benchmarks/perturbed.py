@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 from geotag.arrays import unit
-from geotag.index.compaction import MOST_ROWS
-from geotag.index.manifest import NEVER
+from geotag.index.compaction import MAX_ROWS
 from geotag.index.segment import ROW, Segment, checksums, keys_of
+from geotag.index.state import NEVER
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from tests.benchmarks.common import built_index, scratch
@@ -49,8 +49,8 @@ def perturbed_segment(numbers, photos_a_place):
 def perturbed_index(photos, photos_a_place=20):
     writer = IndexWriter(Store(scratch()))
     writer.create(real_features()[0])
-    for start in range(0, photos, MOST_ROWS):
-        numbers = np.arange(start, min(start + MOST_ROWS, photos))
+    for start in range(0, photos, MAX_ROWS):
+        numbers = np.arange(start, min(start + MAX_ROWS, photos))
         entry = writer.store.write_segment(perturbed_segment(numbers, photos_a_place))
 
         def add(draft, entry=entry):

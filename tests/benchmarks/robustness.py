@@ -8,10 +8,10 @@ from geotag import Geotagger
 from geotag.features.extractor import Extractor
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag.locating.building import add_entries
-from geotag.locating.training import train_index
+from geotag.indexing.building import add_entries
 from geotag.parallel import available_cores, map_in_order
 from geotag.photos.sources import list_source
+from geotag.training.run import train_index
 from tests.benchmarks.accuracy import LANDMARK_FIGURES
 from tests.benchmarks.common import pick, report, scratch
 from tests.support.shared_data import PHOTOS, score

@@ -12,11 +12,12 @@ from geotag.index.search import Query, Shards
 from geotag.index.shard import ShardLoader
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag.locating.estimate import estimate
-from geotag.locating.references import make_reference
-from geotag.locating.retrieval import LENGTH, Searcher
-from geotag.locating.shortlist import Shortlist
-from geotag.locating.trained import Trained
+from geotag.indexing.references import make_reference
+from geotag.locating.decision import decide
+from geotag.locating.presets import load_models, preset_of
+from geotag.locating.retrieval import Searcher, retrieve
+from geotag.locating.verification import verify
+from geotag.options import SHORTLIST_LENGTH
 from geotag.parallel import use_serial_algebra
 from geotag.photos.labels import Labels
 from tests.benchmarks.common import built_index, in_fresh_process, memory_mb, query_paths, report, scratch, seconds
@@ -25,8 +26,13 @@ from tests.support.commands import geotag
 
 
 def answer_ms(shard, trained, features):
-    searcher = Searcher(Shards([shard]), shard.version, trained.landmarks, trained.transforms)
-    return 1000 * seconds(lambda: estimate(Shortlist(features, searcher), trained.calibration, "fused"))
+    preset, started = preset_of(shard.layout.model), time.perf_counter()
+    shortlist = retrieve(
+        features, Searcher(preset, Shards([shard]), shard.version, trained.landmarks, trained.transforms)
+    )
+    verification = verify(shortlist, preset.rows_to_verify(shortlist))
+    decide(verification, preset.place_evidence(verification), trained.calibration, "fused")
+    return 1000 * (time.perf_counter() - started)
 
 
 def load(store):
@@ -44,7 +50,7 @@ def measure(location, queries, trained):
         [part.resident.segment.records["descriptor"].astype(np.float32) @ descriptors.T for part in shard.parts]
     )
     keys = np.concatenate([part.resident.keys for part in shard.parts])
-    found = [shard.search(Query(descriptor, LENGTH, shard.version)).keys[:20] for descriptor in descriptors]
+    found = [shard.search(Query(descriptor, SHORTLIST_LENGTH, shard.version)).keys[:20] for descriptor in descriptors]
     recall = np.mean(
         [np.isin(keys[np.argpartition(-column, 20)[:20]], ours) for column, ours in zip(exact.T, found, strict=True)]
     )
@@ -86,7 +92,7 @@ def main():
         make_reference(extractor, path.name, path.read_bytes(), Labels(lat=n % 80 + 1, lon=n % 7))
         for n, path in enumerate(paths)
     ]
-    trained = Trained.read(real, real.latest())
+    trained = load_models(real, real.latest())
     small_publishes(references, extractor.model, trained)
     (additions := scratch() / "add.csv").write_text("path,lat,lon\n" + "".join(f"{path},1,2\n" for path in paths[:100]))
     for photos in (10_000, 100_000, 1_000_000):

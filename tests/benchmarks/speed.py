@@ -41,7 +41,7 @@ def main():
     faiss.omp_set_num_threads(1)
     geotagger = Geotagger.open(built_index("landmarks"), device="cpu")
     systems = {
-        "baseline": Baseline(geotagger.index.snapshot.manifest.photos),
+        "baseline": Baseline(geotagger.index.snapshot.state.photos),
         "default": geotagger,
         "--no-glance": replace(geotagger, tuning=Tuning(glance=False)),
         **{preset: Geotagger.open(built_index("landmarks", preset), device="cpu") for preset in ("accurate", "paper")},

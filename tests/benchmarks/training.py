@@ -2,8 +2,8 @@
 
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag.locating.trained import Trained
-from geotag.locating.training import train_index
+from geotag.locating.presets import load_models
+from geotag.training.run import train_index
 from tests.benchmarks.common import in_fresh_process, memory_mb, report, seconds
 from tests.benchmarks.perturbed import perturbed_index
 
@@ -15,5 +15,5 @@ def train(location):
 def main():
     store = perturbed_index(100_000, photos_a_place=100)
     took_s, peak_mb = in_fresh_process(train, store.location)
-    landmarks = int(Trained.read(store, store.latest()).transforms.classifier.knows.sum())
+    landmarks = int(load_models(store, store.latest()).transforms.classifier.knows.sum())
     report("training", photos=100_000, landmarks=landmarks, seconds=took_s, peak_gb=peak_mb / 1024)

@@ -47,7 +47,7 @@ def test_elements_found_at_theta_locations_count_nothing():
 
 def test_a_region_shares_its_distinctiveness():
     # With the weak match let in, C matches element 1, which makes its neighbour 0 less distinctive too.
-    assert scores(a=2, b=0, least_score=0)[0] == pytest.approx((W10 + 2 * W5) * log(1.5) ** 2)
+    assert scores(a=2, b=0, min_score=0)[0] == pytest.approx((W10 + 2 * W5) * log(1.5) ** 2)
 
 
 @pytest.mark.parametrize(("smoothed", "expected"), [(False, 0), (True, 3 * W5)])

@@ -4,22 +4,24 @@ import pytest
 from geotag.errors import SetupError
 from geotag.evaluation.comparison import compare
 from geotag.evaluation.figures import figures, retrieval
-from geotag.evaluation.runs import Guess, Judged, Judgement
+from geotag.evaluation.runs import EvaluatedResult, Evaluation, Guess
 from geotag.results import Candidate, Landmark, Location
 
 DEGREES_A_METRE = 1 / 111_194.93
 
 
-def query(id, error_m, confidence, kind="indexed", label="Tower", **judgement):
+def query(id, error_m, confidence, kind="indexed", label="Tower", **evaluation):
     lat = 10 + error_m * DEGREES_A_METRE
-    evaluation = Judgement(truth=(10, 20), kind=kind, landmark="tower", **judgement)
+    evaluation = Evaluation(truth=(10, 20), kind=kind, landmark="tower", **evaluation)
     evaluation.methods["fused"] = Guess(confidence=confidence, errors_m=[error_m, 5])
     candidates = [Candidate(lat=lat, lon=20, confidence=confidence, references=[])]
-    judged = Judged(id=str(id), status="unlocated", confidence=confidence, candidates=candidates, evaluation=evaluation)
+    evaluated = EvaluatedResult(
+        id=str(id), status="unlocated", confidence=confidence, candidates=candidates, evaluation=evaluation
+    )
     if confidence >= 0.8:
-        judged.status, judged.location = "located", Location(lat=lat, lon=20, radius_m=50)
-        judged.landmark = Landmark(label=label, score=1)
-    return judged
+        evaluated.status, evaluated.location = "located", Location(lat=lat, lon=20, radius_m=50)
+        evaluated.landmark = Landmark(label=label, score=1)
+    return evaluated
 
 
 def test_figures_worked_by_hand():

@@ -4,7 +4,7 @@ import io
 import pytest
 from PIL import Image
 
-from geotag.evaluation.runs import Judge, Truth, read_run
+from geotag.evaluation.runs import Evaluator, Truth, read_run
 from geotag_workers.demo.scenes import Scene
 from tests.support.browser import MARKUP, open_page
 from tests.support.commands import geotag, geotag_json
@@ -13,26 +13,26 @@ from tests.support.pictures import encode, gps_exif, view
 OWN = "index/red-lighthouse-0.jpg"
 
 
-def references(judged):
-    return [id for candidate in judged.candidates for id in candidate.references]
+def references(evaluated):
+    return [id for candidate in evaluated.candidates for id in candidate.references]
 
 
 def test_a_query_matches_neither_itself_nor_a_copy_nor_on_request_its_uploader(geotagger):
-    original, judge = view(0, 0), Judge(geotagger)
+    original, evaluator = view(0, 0), Evaluator(geotagger)
     copy = encode(Image.open(io.BytesIO(original)).resize((280, 210)), quality=70)
     assert OWN in references(geotagger.locate(copy))
-    assert OWN not in references(judge("a copy", copy, Truth()))
-    best = references(judge("new", view(), Truth()))[0]
-    assert best not in references(judge(best, view(), Truth()))
+    assert OWN not in references(evaluator("a copy", copy, Truth()))
+    best = references(evaluator("new", view(), Truth()))[0]
+    assert best not in references(evaluator(best, view(), Truth()))
     uploader = Truth(user="user" + best[-5])
-    assert best in references(judge("new", view(), uploader))
-    assert not [id for id in references(Judge(geotagger, True)("new", view(), uploader)) if id[-5] == best[-5]]
+    assert best in references(evaluator("new", view(), uploader))
+    assert not [id for id in references(Evaluator(geotagger, True)("new", view(), uploader)) if id[-5] == best[-5]]
 
 
 def test_own_gps_is_the_truth_and_is_hidden_from_the_pipeline(geotagger):
-    judged = Judge(geotagger)("a", encode(Scene(0).view(50), exif=gps_exif(1, 2)), Truth())
-    assert (judged.source, judged.evaluation.truth) == ("visual", (1, 2))
-    assert judged.location.lat == pytest.approx(Scene(0).position[0], abs=0.01)
+    evaluated = Evaluator(geotagger)("a", encode(Scene(0).view(50), exif=gps_exif(1, 2)), Truth())
+    assert (evaluated.source, evaluated.evaluation.truth) == ("visual", (1, 2))
+    assert evaluated.location.lat == pytest.approx(Scene(0).position[0], abs=0.01)
 
 
 def test_evaluate_saves_a_run_that_gives_the_same_figures_and_gates_a_release(scenes, scenes_index, tmp_path):

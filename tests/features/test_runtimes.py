@@ -51,7 +51,7 @@ def test_batching_gives_each_photo_its_own_features(torch_runtime):
 
 def test_int8_is_used_only_where_it_passes_the_check(backbone, monkeypatch):
     assert b"DynamicQuantizeMatMul" in cpu.checked_graph(backbone)
-    monkeypatch.setattr(cpu, "_LEAST_AGREEMENT", 0.99999)
+    monkeypatch.setattr(cpu, "_MIN_AGREEMENT", 0.99999)
     assert b"DynamicQuantizeMatMul" not in cpu.checked_graph(backbone)
 
 

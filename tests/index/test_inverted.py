@@ -10,7 +10,7 @@ import pytest
 from geotag.index.search import Query, Words
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag.locating.following import LocalShards
+from geotag.locating.snapshots import LocalShards
 from geotag.records import FeatureModel, Features, Keypoints
 from tests.support.references import reference
 
@@ -49,11 +49,11 @@ def test_scores_take_their_statistics_over_all_shards_and_no_removed_photo(tmp_p
     photos = {f"p{number}": keypoints(random, number % 13) for number in range(20)}
     for ids in (list(photos)[:12], list(photos)[12:]):
         writer.publish({id: replace(reference(id), features=Features(NO_DESCRIPTOR, photos[id])) for id in ids}, MODEL)
-    manifest = writer.publish({"p9": None}, MODEL)
+    state = writer.publish({"p9": None}, MODEL)
     del photos["p9"]
     query = keypoints(random, 10)
     words = Words(query.words, query.codes, np.arange(10) % 6)
-    hits = LocalShards(writer.store, shards)(manifest).search(Query(NO_DESCRIPTOR, 50, manifest.version, words=words))
+    hits = LocalShards(writer.store, shards)(state).search(Query(NO_DESCRIPTOR, 50, state.version, words=words))
     assert {hits.details(row).id: hits.similarities[row] for row in range(len(hits))} == pytest.approx(
         slow_scores(words, photos)
     )

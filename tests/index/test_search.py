@@ -6,7 +6,7 @@ from geotag.geo import Area
 from geotag.index import nearest
 from geotag.index.search import shard_of
 from geotag.index.segment import find_rows, keys_of, share_of
-from geotag.locating.following import LocalShards
+from geotag.locating.snapshots import LocalShards
 from tests.support.references import MODEL, new_writer, put, reference, search
 
 IDS = [f"photo-{number}" for number in range(600)]
@@ -34,7 +34,7 @@ def test_any_sharding_gives_the_exact_nearest(store, shards):
 
 
 def test_sketches_find_nearly_all_of_the_nearest_and_no_removed_photo(store, monkeypatch):
-    monkeypatch.setattr(nearest, "MOST_ROWS_SEARCHED_EXACTLY", 10)
+    monkeypatch.setattr(nearest, "MAX_ROWS_SEARCHED_EXACTLY", 10)
     recalled = [
         len({IDS[row] for row in np.argsort(-DESCRIPTORS @ query)[:5]} & set(found(store, query, 10)))
         for query in DESCRIPTORS[:20]
@@ -50,10 +50,10 @@ def test_an_area_restricts_the_search(store):
 
 def test_elements_come_from_the_shard_that_owns_them(store):
     latest = store.latest()
-    gone, *kept = LocalShards(store, 5)(latest).elements(keys_of(["removed", *IDS[::40]]), latest.version)
+    gone, *kept = LocalShards(store, 5)(latest).features(keys_of(["removed", *IDS[::40]]), latest.version)
     assert gone is None
-    for id, elements in zip(IDS[::40], kept, strict=True):
-        assert np.array_equal(elements.codes, reference(id).features.elements.codes)
+    for id, features in zip(IDS[::40], kept, strict=True):
+        assert np.array_equal(features.elements.codes, reference(id).features.elements.codes)
 
 
 @pytest.mark.parametrize("shards", [1, 2, 3, 64])

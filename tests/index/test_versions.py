@@ -8,8 +8,8 @@ import pytest
 
 from geotag.errors import SetupError, UnavailableError
 from geotag.index import compaction
-from geotag.index.manifest import Manifest
 from geotag.index.segment import rendition_path
+from geotag.index.state import IndexState
 from geotag.index.store import Store, version_path
 from geotag.index.writer import IndexWriter
 from tests.support.references import MODEL, new_writer, put, reference, visible
@@ -100,8 +100,8 @@ def test_a_removal_during_a_merge_is_not_lost(writer, monkeypatch):
 @pytest.mark.parametrize("suffix", ["npy", "jsonl", "features", "json"])
 @pytest.mark.parametrize("harm", ["flip", "cut", "empty"])
 def test_damage_is_refused_by_the_files_name(tmp_path, suffix, harm):
-    manifest = put(writer := new_writer(tmp_path), "a", "b")
-    (path,) = [path for path in [*manifest.segments[0].paths, version_path(2)] if path.endswith(f".{suffix}")]
+    state = put(writer := new_writer(tmp_path), "a", "b")
+    (path,) = [path for path in [*state.segments[0].paths, version_path(2)] if path.endswith(f".{suffix}")]
     data = bytearray((tmp_path / path).read_bytes())
     data[len(data) // 2] ^= 1
     (tmp_path / path).write_bytes({"flip": data, "cut": data[: len(data) // 2], "empty": b""}[harm])
@@ -130,9 +130,9 @@ def test_another_format_or_model_is_refused_by_name(tmp_path):
 
 
 def test_a_manifest_cannot_make_us_delete_outside_the_store():
-    hostile = Manifest(model=MODEL).model_copy(update={"garbage": ["../precious.jpg"]})
+    hostile = IndexState(model=MODEL).model_copy(update={"garbage": ["../precious.jpg"]})
     with pytest.raises(SetupError, match="damaged"):
-        Manifest.loads(hostile.dumps(), "versions/1.json")
+        IndexState.loads(hostile.dumps(), "versions/1.json")
 
 
 def test_the_sweep_takes_only_old_files_that_no_version_names(writer, monkeypatch):
@@ -163,18 +163,18 @@ def test_s3_trouble_is_told_apart_from_an_empty_store(s3, monkeypatch):
 @pytest.mark.parametrize("seed", range(6))
 def test_any_history_reads_back_like_a_dictionary(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(compaction, "_SMALL_ROWS", 2)
-    monkeypatch.setattr(compaction, "MOST_ROWS", 12)
+    monkeypatch.setattr(compaction, "MAX_ROWS", 12)
     random, writer, now, history = np.random.default_rng(seed), new_writer(tmp_path), {}, {}
     for step in range(30):
         ids = [f"p{number}" for number in random.choice(25, random.integers(1, 6), replace=False)]
         changes = {id: reference(id, step) if random.random() < 0.75 else None for id in ids}
-        manifest = writer.publish(changes, MODEL)
+        state = writer.publish(changes, MODEL)
         now |= dict.fromkeys(ids, f"variant-{step}")
         for state in (now, *history.values()):
             for id in (id for id in ids if changes[id] is None):
                 state.pop(id, None)
-        history[manifest.version] = dict(now)
-        assert manifest.photos == len(now)
+        history[state.version] = dict(now)
+        assert state.photos == len(now)
         random.choice([compaction.merge_small, lambda w: compaction.compact(w, DAY), lambda _: None])(writer)
     for version, state in history.items():
         assert visible(writer.store, version, shards=int(random.integers(1, 6))) == state

@@ -9,12 +9,12 @@ from geotag import GeotagError, Geotagger
 from geotag.geo import Area, metres, to_points
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag.locating import places
-from geotag.locating.references import make_reference
-from geotag.locating.training import train_index
-from geotag.locating.transforms import Transforms
+from geotag.indexing.references import make_reference
+from geotag.locating.verification import Verification
+from geotag.models.transforms import Transforms
 from geotag.photos.content import shows_a_scene
 from geotag.photos.labels import Labels
+from geotag.training.run import train_index
 from geotag_workers.demo.scenes import Scene
 from tests.support import non_scenes
 from tests.support.documents import xmp
@@ -66,7 +66,7 @@ def doubtful():
 
 def test_dvems_score_changes_the_confidence(geotagger, monkeypatch):
     with_dvem = geotagger.locate(doubtful())
-    monkeypatch.setattr(places.Shortlist, "dvem", lambda _, locations: np.zeros(len(locations)))
+    monkeypatch.setattr(Verification, "dvem", lambda _, locations: np.zeros(len(locations)))
     assert geotagger.locate(doubtful()).confidence < with_dvem.confidence
 
 

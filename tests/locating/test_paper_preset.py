@@ -9,8 +9,8 @@ from PIL import Image
 from geotag import Geotagger
 from geotag.locating.retrieval import Tuning
 from geotag_workers.demo.scenes import Scene
-from geotag_workers.opening import make_geotagger
 from geotag_workers.settings import Settings
+from geotag_workers.shards.connecting import make_geotagger
 from tests.support.commands import eventually, geotag, geotag_json
 from tests.support.pictures import UNINDEXED_SCENE, encode, labeled, view
 from tests.support.stack import Workers

@@ -3,15 +3,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from geotag.locating.variety import variety
+from geotag.locating.presets.variety import variety
 
 
 def variety_of(similarity, likeness, photos=5, resemblance=0.8):
     """Of a place whose photos all lie this near each other."""
     descriptors = np.linalg.cholesky(similarity + (1 - similarity) * np.eye(photos))
-    shortlist = SimpleNamespace(hits=SimpleNamespace(descriptors=descriptors), likeness_between=lambda *_: likeness)
+    shortlist = SimpleNamespace(hits=SimpleNamespace(descriptors=descriptors))
+    verification = SimpleNamespace(shortlist=shortlist, likeness_between=lambda *_: likeness)
     rows = np.arange(photos)
-    return [values[0] for values in variety(shortlist, [rows], [rows[:4]], np.array([resemblance])).values()]
+    return [values[0] for values in variety(verification, [rows], [rows[:4]], np.array([resemblance])).values()]
 
 
 def test_a_place_whose_photos_are_alike_needs_a_closer_match():

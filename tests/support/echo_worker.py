@@ -9,9 +9,9 @@ import logging
 import sys
 from contextlib import suppress
 
-from geotag_workers import health
-from geotag_workers.logs import log_as_json
-from geotag_workers.monitoring import serve_monitoring
+from geotag_workers.observability import health
+from geotag_workers.observability.logs import log_as_json
+from geotag_workers.observability.server import serve_monitoring
 from geotag_workers.settings import Settings
 from geotag_workers.streaming.consuming import consume, make_app
 from geotag_workers.streaming.messages import Output

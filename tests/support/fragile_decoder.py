@@ -5,7 +5,7 @@ import signal
 import time
 
 from geotag.photos.decoding import decode
-from geotag_workers.isolation import serve
+from geotag_workers.intake.decoders import serve
 
 
 def fragile(data, area, turn):

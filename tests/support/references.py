@@ -9,7 +9,7 @@ from geotag.geo import Position
 from geotag.index.search import Query
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag.locating.following import LocalShards
+from geotag.locating.snapshots import LocalShards
 from geotag.records import Details, Elements, FeatureModel, Features, Reference
 
 MODEL = FeatureModel(name="made-up", sha256="ab" * 32, dimension=64, patches=16)

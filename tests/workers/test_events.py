@@ -4,7 +4,7 @@ import json
 import pytest
 
 from geotag.geo import Area, Position
-from geotag_workers.streaming.events import Deletion, Refused, Skipped, Upload, parse
+from geotag_workers.intake.events import Deletion, Refused, Skipped, Upload, parse
 from geotag_workers.streaming.messages import Message
 from tests.support.documents import s3_event
 from tests.support.pictures import inline

@@ -7,9 +7,9 @@ import jsonschema
 import pytest
 
 from geotag_workers.demo.scenes import Scene
-from geotag_workers.streaming.events import Refused, Upload, parse
+from geotag_workers.intake.events import Refused, Upload, parse
+from geotag_workers.intake.schemas import MESSAGES, schema_of
 from geotag_workers.streaming.messages import Message
-from geotag_workers.streaming.schemas import MESSAGES, schema_of
 from tests.support.commands import geotag, geotag_json
 from tests.support.pictures import UNINDEXED_SCENE, encode, gps_exif, view
 

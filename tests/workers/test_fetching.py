@@ -7,7 +7,7 @@ import pytest
 
 from geotag import s3 as s3_client
 from geotag.errors import InputError
-from geotag_workers.fetching import Fetcher
+from geotag_workers.intake.fetching import Fetcher
 from geotag_workers.settings import Settings
 
 

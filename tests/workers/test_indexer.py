@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from geotag.index.manifest import Manifest
+from geotag.index.state import IndexState
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag_workers.demo.scenes import Scene
@@ -117,5 +117,5 @@ def test_the_indexer_erases_removed_photos_and_expires_versions_by_itself(stack,
     ],
 )
 def test_training_is_due_by_share_or_by_age(changes, waited_s, building, due):
-    manifest = Manifest(model=MODEL, photos=1000, changes_since_training=changes, building=building)
-    assert is_due(manifest, waited_s, Settings()) == due
+    state = IndexState(model=MODEL, photos=1000, changes_since_training=changes, building=building)
+    assert is_due(state, waited_s, Settings()) == due

@@ -6,9 +6,10 @@ from geotag import GeotagError
 from geotag.errors import UnavailableError
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag_workers.opening import make_geotagger
 from geotag_workers.settings import Settings
-from geotag_workers.shards.protocol import SERVICE
+from geotag_workers.shards.connecting import make_geotagger
+from geotag_workers.shards.shard_pb2 import SearchRequest, Target
+from geotag_workers.shards.shard_pb2_grpc import ShardStub
 from tests.support.certificates import write_certificates
 from tests.support.commands import eventually, geotag
 from tests.support.pictures import view
@@ -53,7 +54,7 @@ def test_a_shard_catches_up_with_the_version_that_a_call_names(workers, own_inde
     shard = workers.start_shard(own_index, poll_s=1000).ready()
     geotagger = remote(own_index, shard.address)
     best = geotagger.locate(view()).candidates[0].references[0]
-    IndexWriter(Store(own_index)).publish({best: None}, geotagger.index.snapshot.manifest.model)
+    IndexWriter(Store(own_index)).publish({best: None}, geotagger.index.snapshot.state.model)
     geotagger.refresh()
     assert best not in geotagger.locate(view()).candidates[0].references
 
@@ -75,8 +76,10 @@ def test_tls_token_and_health(workers, scenes_index, tmp_path):
     with grpc.secure_channel(shard.address, grpc.ssl_channel_credentials(authority.read_bytes())) as channel:
         status = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status
         assert status == health_pb2.HealthCheckResponse.SERVING
+        state = Store(scenes_index).latest()
+        request = SearchRequest(target=Target(index=state.uid, model=state.model.identity, shards=1), descriptor=b"odd")
         with pytest.raises(grpc.RpcError, match="malformed"):
-            channel.unary_unary(f"/{SERVICE}/Search")(b"nonsense", metadata=[("authorization", "Bearer sesame")])
+            ShardStub(channel).Search(request, metadata=[("authorization", "Bearer sesame")])
     assert "sesame" not in shard.output
 
 

@@ -11,26 +11,28 @@ from functools import partial
 from geotag.errors import InputError, SetupError
 from geotag.features.extractor import Extractor
 from geotag.index import compaction
-from geotag.index.manifest import Manifest
+from geotag.index.state import IndexState
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
-from geotag.locating.extractors import extractor_of
-from geotag.locating.references import features_of_rendition, make_reference
+from geotag.indexing.references import make_reference
+from geotag.locating.presets import load_extractor
+from geotag.locating.renditions import features_of_rendition
 from geotag.records import FeatureModel, Reference
-from geotag_workers import health, metrics
-from geotag_workers.fetching import without_secrets
-from geotag_workers.isolation import IsolatedDecoder
-from geotag_workers.monitoring import serve_monitoring
-from geotag_workers.redis_link import RedisLink
+from geotag_workers.intake.decoders import DecoderPool
+from geotag_workers.intake.events import Deletion, Event, Refused, Skipped, parse
+from geotag_workers.intake.executor import PhotoExecutor
+from geotag_workers.intake.fetching import without_secrets
+from geotag_workers.observability import health, metrics
+from geotag_workers.observability.server import serve_monitoring
+from geotag_workers.serving.cache import RedisCache
+from geotag_workers.serving.options import extractor_options
+from geotag_workers.serving.retries import retry_outages, run_periodically
 from geotag_workers.settings import Settings
 from geotag_workers.streaming.consuming import consume
 from geotag_workers.streaming.dead_letters import dead_letter
-from geotag_workers.streaming.events import Deletion, Event, Refused, Skipped, parse
 from geotag_workers.streaming.messages import Message, Output
 from geotag_workers.streaming.sending import Sender
 from geotag_workers.streaming.topics import require_topics
-from geotag_workers.waiting import patiently, repeat
-from geotag_workers.workshop import Workshop
 
 logger = logging.getLogger(__name__)
 
@@ -39,26 +41,26 @@ _SWEEP_EVERY_S = 24 * 3600
 
 
 def run_indexer(settings: Settings) -> None:
-    store, redis = Store(settings.index_location), RedisLink(settings)
+    store, redis = Store(settings.index_location), RedisCache(settings)
 
-    def on_version(manifest: Manifest) -> None:
-        metrics.observe_index(manifest)
+    def on_version(state: IndexState) -> None:
+        metrics.observe_index(state)
         redis.announce_version()
 
     writer, published = IndexWriter(store, on_version), threading.Event()
     serve_monitoring(settings, METRICS_PORT)
-    patiently(lambda: require_topics(settings, settings.labeled_topic, settings.dead_topic))
-    manifest = patiently(store.latest)
-    manifest = manifest or patiently(partial(writer.create, Extractor(settings.model, device=settings.device).model))
-    metrics.observe_index(manifest)
-    indexer = Indexer(settings, writer, manifest.model, published)
+    retry_outages(lambda: require_topics(settings, settings.labeled_topic, settings.dead_topic))
+    state = retry_outages(store.latest)
+    state = state or retry_outages(partial(writer.create, Extractor(settings.model, device=settings.device).model))
+    metrics.observe_index(state)
+    indexer = Indexer(settings, writer, state.model, published)
     health.become_ready()
 
     at_start = threading.Event()
     at_start.set()
-    repeat(lambda: compaction.merge_small(writer), settings.compact_every_s, published)
-    repeat(lambda: compaction.compact(writer, settings.keep_versions_s), settings.compact_every_s, at_start)
-    repeat(lambda: compaction.sweep(writer), _SWEEP_EVERY_S)
+    run_periodically(lambda: compaction.merge_small(writer), settings.compact_every_s, published)
+    run_periodically(lambda: compaction.compact(writer, settings.keep_versions_s), settings.compact_every_s, at_start)
+    run_periodically(lambda: compaction.sweep(writer), _SWEEP_EVERY_S)
     consume(settings, f"{settings.group}-indexer", settings.labeled_topic, indexer)
 
 
@@ -80,8 +82,8 @@ class Indexer:
         self, settings: Settings, writer: IndexWriter, model: FeatureModel, published: threading.Event
     ) -> None:
         self._settings, self._writer, self._published = settings, writer, published
-        self._extractor = extractor_of(writer.store, model, settings.model, settings.device)
-        self._workshop, self._decoder = Workshop(settings), IsolatedDecoder(settings.decode_deadline_s)
+        self._extractor = load_extractor(writer.store, model, extractor_options(settings))
+        self._executor, self._decoder = PhotoExecutor(settings), DecoderPool(settings.decode_deadline_s)
         self._batch: _Batch | None = None
         self._publishing: asyncio.Task[None] | None = None
 
@@ -111,7 +113,7 @@ class Indexer:
             def work(data: bytes) -> Reference:
                 return make_reference(extractor, event.id, data, event.labels, uri, decoder=self._decoder)
 
-            outcome = await self._workshop.run(event, work)
+            outcome = await self._executor.run(event, work)
         if isinstance(outcome, InputError):
             return dead_letter(self._settings.dead_topic, message, event.id, outcome)
         return _Change(event.id, outcome, extractor.model)
@@ -140,22 +142,22 @@ class Indexer:
             await previous
         if self._batch is batch:
             self._batch = None
-        await asyncio.to_thread(patiently, partial(self._publish, list(batch.changes.values())))
+        await asyncio.to_thread(retry_outages, partial(self._publish, list(batch.changes.values())))
 
     def _publish(self, changes: list[_Change]) -> None:
         while True:
             model = self._extractor.model
             try:
-                manifest = self._writer.publish({change.id: self._current(change) for change in changes}, model)
+                state = self._writer.publish({change.id: self._current(change) for change in changes}, model)
                 break
             except SetupError as error:
                 if error.code != "model_mismatch":
                     raise
                 rebuilt = self._writer.store.require_latest().model
-                self._extractor = extractor_of(self._writer.store, rebuilt, self._settings.model, self._settings.device)
+                self._extractor = load_extractor(self._writer.store, rebuilt, extractor_options(self._settings))
         for change in changes:
             metrics.INDEX_CHANGES.labels("put" if change.reference else "remove").inc()
-        logger.info("version %d: %d changes, %d photos", manifest.version, len(changes), manifest.photos)
+        logger.info("version %d: %d changes, %d photos", state.version, len(changes), state.photos)
         self._published.set()
 
     def _current(self, change: _Change) -> Reference | None:

@@ -7,6 +7,16 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretS
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from geotag.errors import SetupError
+from geotag.options import (
+    DEFAULT_METHOD,
+    DEFAULT_THRESHOLD,
+    LANDMARK_USERS,
+    METHODS,
+    PLACE_M,
+    SHORTLIST_LENGTH,
+    Device,
+    Method,
+)
 from geotag.parallel import available_cores
 
 
@@ -22,13 +32,15 @@ class Settings(BaseSettings):
 
     index: str | None = Field(None, description="The index: a folder, or s3://bucket/prefix.")
     model: str | None = Field(None, description="A DINOv2 model: a hub name or a folder. Default: the index's own.")
-    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="auto, cpu or cuda.")
+    device: Device = Field("auto", description="auto, cpu or cuda.")
     threads: PositiveInt = Field(default_factory=available_cores, description="Photos at once. Default: the cores.")
-    threshold: float = Field(0.8, ge=0, le=1, description="The confidence from which a position is published.")
-    method: Literal["fused", "dvem", "gvr", "visnn"] = Field("fused", description="fused, dvem, gvr or visnn.")
+    threshold: float = Field(
+        DEFAULT_THRESHOLD, ge=0, le=1, description="The confidence from which a position is published."
+    )
+    method: Method = Field(DEFAULT_METHOD, description=f"One of {', '.join(METHODS)}.")
     shards: int | None = Field(None, ge=1, le=4096, description="The number of shards. Default: the index's own.")
     index_version: PositiveInt | None = Field(None, description="Answer from this kept version, not the latest.")
-    landmark_users: PositiveInt = Field(3, description="The users that a discovered landmark needs.")
+    landmark_users: PositiveInt = Field(LANDMARK_USERS, description="The users that a discovered landmark needs.")
 
     dvem_a: int | None = Field(
         None, ge=0, le=200, description="DVEM's regions of distinctiveness. Default: 0, each element."
@@ -40,8 +52,8 @@ class Settings(BaseSettings):
     dvem_theta: PositiveInt | None = Field(
         None, description="Elements found at this many locations count nothing. Default: 6."
     )
-    dvem_d: PositiveFloat = Field(1000, description="The reach of a candidate location, in metres.")
-    shortlist: int = Field(100, ge=1, le=1000, description="The references retrieved for a photo.")
+    dvem_d: PositiveFloat = Field(PLACE_M, description="The reach of a candidate location, in metres.")
+    shortlist: int = Field(SHORTLIST_LENGTH, ge=1, le=1000, description="The references retrieved for a photo.")
     glance: bool = Field(True, description="Let a cheaper first pass answer where it leaves no doubt.")
     locations_by_landmark: bool = Field(False, description="Let given landmark names define the candidate locations.")
     mmlc_text: Literal["indicators", "codes", "none"] = Field(

@@ -7,28 +7,31 @@ from dataclasses import dataclass
 
 from geotag.errors import InputError
 from geotag.results import Result
-from geotag_workers import metrics
-from geotag_workers.answering import Answerer, count
-from geotag_workers.monitoring import serve_monitoring
+from geotag_workers.intake.events import Deletion, Event, Refused, Skipped, Upload, parse
+from geotag_workers.intake.executor import PhotoExecutor
+from geotag_workers.observability import metrics
+from geotag_workers.observability.server import serve_monitoring
+from geotag_workers.serving.retries import retry_outages
+from geotag_workers.serving.service import LocatingService, count
 from geotag_workers.settings import Settings
+from geotag_workers.shards.connecting import make_geotagger
 from geotag_workers.streaming.consuming import consume
 from geotag_workers.streaming.dead_letters import dead_letter
-from geotag_workers.streaming.events import Deletion, Event, Refused, Skipped, Upload, parse
 from geotag_workers.streaming.messages import Message, Output
 from geotag_workers.streaming.sending import Sender
 from geotag_workers.streaming.topics import require_topics
-from geotag_workers.waiting import patiently
-from geotag_workers.workshop import Workshop
 
 METRICS_PORT = 9464
 
 
 def run_tagger(settings: Settings) -> None:
-    answerer = Answerer(settings)
-    tagger = Tagger(settings, answerer)
+    service = LocatingService(settings, make_geotagger(settings))
+    tagger = Tagger(settings, service)
     serve_monitoring(settings, METRICS_PORT)
-    patiently(lambda: require_topics(settings, settings.uploaded_topic, settings.located_topic, settings.dead_topic))
-    answerer.follow_index()
+    retry_outages(
+        lambda: require_topics(settings, settings.uploaded_topic, settings.located_topic, settings.dead_topic)
+    )
+    service.watch_index()
     consume(settings, settings.group, settings.uploaded_topic, tagger)
 
 
@@ -39,8 +42,8 @@ class _Answers:
 
 
 class Tagger:
-    def __init__(self, settings: Settings, answerer: Answerer) -> None:
-        self._settings, self._answerer, self._workshop = settings, answerer, Workshop(settings)
+    def __init__(self, settings: Settings, service: LocatingService) -> None:
+        self._settings, self._service, self._executor = settings, service, PhotoExecutor(settings)
 
     async def prepare(self, message: Message) -> _Answers:
         answers = await asyncio.gather(*(self._answer(event, message) for event in parse(message)))
@@ -58,7 +61,7 @@ class Tagger:
         if isinstance(event, Refused):
             result = Result.failed(event.id, event.error)
         else:
-            outcome = await self._workshop.run(event, lambda data: self._locate(event, data))
+            outcome = await self._executor.run(event, lambda data: self._locate(event, data))
             result = Result.failed(event.id, outcome) if isinstance(outcome, InputError) else outcome
         count(result)
         value = result.model_dump_json().encode()
@@ -69,4 +72,4 @@ class Tagger:
         return outputs
 
     def _locate(self, upload: Upload, data: bytes) -> Result:
-        return patiently(lambda: self._answerer.locate(data, upload.id, upload.near))
+        return retry_outages(lambda: self._service.locate(data, upload.id, upload.near))

@@ -8,10 +8,13 @@ from geotag.arrays import Array, compiled
 
 # One 30° bin, centred on no rotation: photos and elements are upright, so every match votes for it.
 _TANGENT = math.tan(math.radians(15))
-# In log10. Patches lie so densely that they would agree by chance in bins as wide as SIFT's.
-_PATCH_SCALE_BIN, _SIFT_SCALE_BIN = 0.05, 0.2
+# In log10, as published.
+_SIFT_SCALE_BIN = 0.2
+# Patches lie so densely that they would agree by chance in bins as wide as SIFT's.
+_PATCH_SCALE_BIN = 0.05
+# With patches' bins, a zoom of up to four times.
 _BINS_EACH_WAY = 12
-_FEWEST_MATCHES = 3
+_MIN_MATCHES = 3
 
 
 @compiled
@@ -42,7 +45,7 @@ def _pair_votes(query: Array, reference: Array, scale_bin: float) -> Array:
     """votes[b, i]: the unrotated pairs with match i whose change of scale has b as one of its two nearest bins."""
     count = len(query)
     votes = np.zeros((2 * _BINS_EACH_WAY + 1, count), np.int64)
-    for i in range(count if count >= _FEWEST_MATCHES else 0):
+    for i in range(count if count >= _MIN_MATCHES else 0):
         for j in range(i):
             qx, qy = query[i, 0] - query[j, 0], query[i, 1] - query[j, 1]
             rx, ry = reference[i, 0] - reference[j, 0], reference[i, 1] - reference[j, 1]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geotag.arrays import Array, compiled
-from geotag.bits import MOST_WORD_DISTANCE, popcount
+from geotag.bits import MAX_WORD_DISTANCE, popcount
 
 
 @compiled
@@ -38,7 +38,7 @@ def same_word_pairs(words: Array, codes: Array, their_words: Array, their_codes:
             distance = popcount(codes[ours, 0] ^ their_codes[theirs, 0]) + popcount(
                 codes[ours, 1] ^ their_codes[theirs, 1]
             )
-            if distance <= MOST_WORD_DISTANCE:
+            if distance <= MAX_WORD_DISTANCE:
                 pairs.append((int(ours), theirs, distance))
             ours += 1
     table = np.empty((len(pairs), 3), np.int64)

@@ -17,12 +17,12 @@ class Parameters:
     """Regions along the shorter side that each count once. The paper's 30 is finer than our patches."""
     delta: float = 5.0
     theta: int = 6
-    least_score: int = 4
+    min_score: int = 4
     smoothed: bool = True
     """As printed, Eq. 3 scores a lone location 0. Smoothed, it is log(1 + |G|/n) / log(1 + |G|)."""
 
 
-PAPER = Parameters(b=30, least_score=1, smoothed=False)
+PAPER = Parameters(b=30, min_score=1, smoothed=False)
 
 
 def element_clouds(scores: Array, locations: Array, count: int, parameters: Parameters) -> Array:
@@ -30,7 +30,7 @@ def element_clouds(scores: Array, locations: Array, count: int, parameters: Para
 
     `scores` is (photos, elements), the IniScore of each query element in each photo. Gives (count, elements).
     """
-    weights = np.where(scores >= parameters.least_score, -np.expm1(-np.square(scores / parameters.delta)), 0)
+    weights = np.where(scores >= parameters.min_score, -np.expm1(-np.square(scores / parameters.delta)), 0)
     return _strongest(weights, locations, count)
 
 

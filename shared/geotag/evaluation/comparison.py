@@ -8,7 +8,7 @@ import numpy as np
 from geotag.arrays import Array
 from geotag.errors import SetupError
 from geotag.evaluation.figures import Answers, default_radius_m, scorable
-from geotag.evaluation.runs import Judged
+from geotag.evaluation.runs import EvaluatedResult
 
 _RESAMPLES = 2000
 _FIGURES = ("hit_rate", "published_precision", "published_recall")
@@ -36,7 +36,9 @@ class Comparison:
         return any(each.high < -tolerance for each in self.differences)
 
 
-def compare(before: Sequence[Judged], after: Sequence[Judged], radius_m: float | None = None) -> Comparison:
+def compare(
+    before: Sequence[EvaluatedResult], after: Sequence[EvaluatedResult], radius_m: float | None = None
+) -> Comparison:
     runs = [sorted(scorable(run), key=lambda query: query.id) for run in (before, after)]
     ids = [[query.id for query in run] for run in runs]
     if ids[0] != ids[1] or not ids[0]:
@@ -58,7 +60,7 @@ def compare(before: Sequence[Judged], after: Sequence[Judged], radius_m: float |
     )
 
 
-def _tally(run: Sequence[Judged], radius_m: float) -> Array:
+def _tally(run: Sequence[EvaluatedResult], radius_m: float) -> Array:
     """(queries, 4): hit, published and right, published, locatable."""
     answers, published = Answers.of(run), np.array([query.location is not None for query in run])
     hit = answers.errors_m[:, 0] < radius_m

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.evaluation.runs import Judged, Judgement
+from geotag.evaluation.runs import EvaluatedResult, Evaluation
 from geotag.geo import metres, to_points
-from geotag.locating.calibration import Method
-from geotag.locating.retrieval import PLACE_M
 from geotag.mmlc.tags import tag_key
+from geotag.options import METHODS, PLACE_M, Method
 
 RADII_M = (25, 100, 1000, 25_000, 200_000, 750_000, 2_500_000)
 TOP_N = (1, 3, 5)
@@ -20,13 +19,13 @@ _STREET_M = 25.0
 _CURVE_POINTS = 100
 
 
-def scorable(run: Sequence[Judged]) -> list[Judged]:
+def scorable(run: Sequence[EvaluatedResult]) -> list[EvaluatedResult]:
     """Each id once, where there is a truth or the place is known to be absent."""
     latest = {query.id: query for query in run}.values()
     return [query for query in latest if query.evaluation.truth or not _is_locatable(query.evaluation)]
 
 
-def default_radius_m(run: Sequence[Judged]) -> float:
+def default_radius_m(run: Sequence[EvaluatedResult]) -> float:
     """Queries sorted into kinds ask which place it is. The others ask where in it."""
     return PLACE_M if any(query.evaluation.kind for query in run) else _STREET_M
 
@@ -42,7 +41,7 @@ class Answers:
     guessed: Array
 
     @classmethod
-    def of(cls, run: Sequence[Judged], method: Method | None = None) -> Self:
+    def of(cls, run: Sequence[EvaluatedResult], method: Method | None = None) -> Self:
         """Without a method, those of the results themselves."""
         errors, confidences, guessed = (
             np.full((len(run), max(TOP_N)), np.inf),
@@ -110,7 +109,7 @@ class Answers:
         ]
 
 
-def headline(run: Sequence[Judged], radius_m: float) -> dict[str, Any]:
+def headline(run: Sequence[EvaluatedResult], radius_m: float) -> dict[str, Any]:
     """What a user gets."""
     answers = Answers.of(run)
     published = [(query, error) for query, error in zip(run, answers.errors_m[:, 0], strict=True) if query.location]
@@ -134,7 +133,7 @@ def headline(run: Sequence[Judged], radius_m: float) -> dict[str, Any]:
     }
 
 
-def figures(whole_run: Sequence[Judged], radius_m: float | None = None) -> dict[str, Any]:
+def figures(whole_run: Sequence[EvaluatedResult], radius_m: float | None = None) -> dict[str, Any]:
     run = scorable(whole_run)
     radius_m = radius_m or default_radius_m(run)
     result = headline(run, radius_m)
@@ -144,10 +143,10 @@ def figures(whole_run: Sequence[Judged], radius_m: float | None = None) -> dict[
         distances = [query.evaluation.nearest_reference_m for query in run]
         covered = [query for query, far in zip(run, distances, strict=True) if far is not None and far < radius_m]
         result["with_a_reference_in_radius"] = headline(covered, radius_m)
-    methods = {method: Answers.of(run, method) for method in get_args(Method)}
+    methods = {method: Answers.of(run, method) for method in METHODS}
     result["methods"] = {name: each.summary(radius_m) | each.details(radius_m) for name, each in methods.items()}
-    judgements = [query.evaluation for query in run if query.evaluation.relevant and _is_locatable(query.evaluation)]
-    result["retrieval"] = retrieval([(each.relevant_ranks, each.relevant) for each in judgements])
+    evaluations = [query.evaluation for query in run if query.evaluation.relevant and _is_locatable(query.evaluation)]
+    result["retrieval"] = retrieval([(each.relevant_ranks, each.relevant) for each in evaluations])
     timed = [query.evaluation.seconds for query in whole_run if query.evaluation.seconds]
     stages = dict.fromkeys(stage for seconds in timed for stage in seconds)
     result["mean_ms"] = {
@@ -178,5 +177,5 @@ def _median(values: Array) -> float | None:
     return round(float(middle), 1) if len(values) and np.isfinite(middle := np.median(values)) else None
 
 
-def _is_locatable(judgement: Judgement) -> bool:
-    return judgement.kind in (None, "indexed")
+def _is_locatable(evaluation: Evaluation) -> bool:
+    return evaluation.kind in (None, "indexed")

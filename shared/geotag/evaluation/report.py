@@ -11,16 +11,16 @@ from PIL import Image
 from geotag.arrays import Array
 from geotag.cities import city_positions
 from geotag.evaluation.figures import RADII_M, Answers, scorable
-from geotag.evaluation.runs import Judged, thumbnail
+from geotag.evaluation.runs import EvaluatedResult, thumbnail
 from geotag.geo import to_degrees, to_points
 from geotag.index.catalogue import Catalogue
 
-_MOST_MISTAKES, _REFERENCES_SHOWN, _MOST_PINS = 12, 3, 3000
+_MAX_MISTAKES, _REFERENCES_SHOWN, _MAX_PINS = 12, 3, 3000
 _MAP_SIZE = np.array([1000, 480])
 _METRES_A_DEGREE = 111_195
 
 
-def render_report(whole_run: Sequence[Judged], figures: dict[str, Any], catalogue: Catalogue | None) -> str:
+def render_report(whole_run: Sequence[EvaluatedResult], figures: dict[str, Any], catalogue: Catalogue | None) -> str:
     run = scorable(whole_run)
     errors = Answers.of(run).errors_m[:, 0]
     is_right = errors < figures["radius_m"]
@@ -29,7 +29,7 @@ def render_report(whole_run: Sequence[Judged], figures: dict[str, Any], catalogu
         for query, error, right in zip(run, errors, is_right, strict=True)
         if query.candidates and not right
     ]
-    worst = sorted(wrong, key=lambda mistake: -mistake[0].confidence)[:_MOST_MISTAKES]
+    worst = sorted(wrong, key=lambda mistake: -mistake[0].confidence)[:_MAX_MISTAKES]
     templates = jinja2.Environment(loader=jinja2.PackageLoader("geotag.evaluation", "."), autoescape=True)
     templates.filters["distance"] = distance_text
     return templates.get_template("report.html").render(
@@ -48,7 +48,7 @@ def distance_text(metres: float) -> str:
     return f"{metres:.0f} m" if metres < 1000 else f"{metres / 1000:,.0f} km"
 
 
-def _references(query: Judged, catalogue: Catalogue | None) -> list[dict[str, Any]]:
+def _references(query: EvaluatedResult, catalogue: Catalogue | None) -> list[dict[str, Any]]:
     ids = query.candidates[0].references[:_REFERENCES_SHOWN]
     renditions = [catalogue.rendition(id, query.index_version) if catalogue else None for id in ids]
     return [
@@ -57,9 +57,9 @@ def _references(query: Judged, catalogue: Catalogue | None) -> list[dict[str, An
     ]
 
 
-def _map(run: Sequence[Judged], is_right: Array) -> dict[str, Any] | None:
+def _map(run: Sequence[EvaluatedResult], is_right: Array) -> dict[str, Any] | None:
     """Truths joined to their pins, in a frame that fits them, over the world's cities."""
-    shown = [(query, right) for query, right in zip(run, is_right, strict=True) if query.evaluation.truth][:_MOST_PINS]
+    shown = [(query, right) for query, right in zip(run, is_right, strict=True) if query.evaluation.truth][:_MAX_PINS]
     if not shown:
         return None
     truths = np.array([query.evaluation.truth for query, _ in shown])

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 # Raise when graph.py changes what it writes, so that cached graphs are made again.
 _GRAPH_REVISION = 2
 # DINOv2-small stays near 0.99. Larger models have outlying activations that int8 flattens, and fall far below.
-_LEAST_AGREEMENT = 0.95
+_MIN_AGREEMENT = 0.95
 
 
 class CpuRuntime:
@@ -54,7 +54,7 @@ def checked_graph(backbone: Backbone) -> bytes:
     runtimes = CpuRuntime(backbone, exact), CpuRuntime(backbone, quantised)
     expected, got = (unit(np.array([runtime.run(picture)[0] for picture in pictures])) for runtime in runtimes)
     agreement = float((expected * got).sum(axis=1).mean())
-    if agreement >= _LEAST_AGREEMENT:
+    if agreement >= _MIN_AGREEMENT:
         return quantised
     logger.warning("%s runs in float32: in int8 its descriptors agree only to cosine %.2f", backbone.name, agreement)
     return exact

@@ -1,8 +1,9 @@
 """Pixels to features. Nothing here is fitted to data, so stored features stay valid however the index grows."""
 
 import shutil
+from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
@@ -11,14 +12,16 @@ from geotag.arrays import Array, random_directions, unit
 from geotag.errors import SetupError
 from geotag.features.model import DEFAULT_MODEL, Backbone
 from geotag.features.patches import PATCH_PIXELS, busiest, prepare
+from geotag.options import Device
 from geotag.parallel import use_serial_algebra
 from geotag.records import ELEMENT_BITS, Elements, FeatureModel, Features
 
-Device = Literal["auto", "cpu", "cuda"]
+# As many as in the 224 px square that DINOv2 was trained on.
 DEFAULT_PATCHES = 256
-PRESET_PATCHES = {"default": DEFAULT_PATCHES, "accurate": 512}
+# The coarsest grid on which a landmark is still recognised.
+_GLANCE_GRID = 144
 # Leaving out the flattest patches, which are mostly sky, loses less than a coarser grid would.
-_GLANCE_GRID, _GLANCE_PATCHES = 144, 100
+_GLANCE_PATCHES = 100
 
 
 class Runtime(Protocol):
@@ -44,10 +47,12 @@ class Extractor:
     def extract(self, pixels: Image.Image) -> Features:
         return self._features(prepare(pixels, self.model.patches), None)
 
-    def glance(self, pixels: Image.Image) -> Features | None:
+    @property
+    def glance(self) -> Callable[[Image.Image], Features] | None:
         """An index with more patches than usual was made for accuracy, and gets none."""
-        if not _GLANCE_GRID < self.model.patches <= DEFAULT_PATCHES:
-            return None
+        return self._glance if _GLANCE_GRID < self.model.patches <= DEFAULT_PATCHES else None
+
+    def _glance(self, pixels: Image.Image) -> Features:
         picture = prepare(pixels, _GLANCE_GRID)
         return self._features(picture, busiest(picture, _GLANCE_PATCHES))
 
@@ -56,7 +61,7 @@ class Extractor:
         # Less the photo's own mean, a patch keeps what it shows and loses the light that it was taken in.
         bits = (values - values.mean(axis=0)) @ self._directions > 0
         codes = np.packbits(bits, axis=1).view("<u8")
-        return Features(unit(token), Elements(codes, picture.shape[1] // PATCH_PIXELS, kept))
+        return Features(unit(token), Elements(codes, picture.shape[1] // PATCH_PIXELS, kept), kept is not None)
 
 
 def _runtime(backbone: Backbone, device: Device) -> Runtime:

@@ -14,7 +14,7 @@ from geotag.errors import SetupError
 from geotag.features.model import Backbone
 from geotag.features.patches import PATCH_PIXELS
 
-_LARGEST_BATCH = 64
+_MAX_BATCH = 64
 _Request = tuple[Array, Array, Future[tuple[Array, Array]]]
 
 
@@ -41,7 +41,7 @@ class TorchRuntime:
         # Whoever gets the device serves everyone who queued up meanwhile.
         while not answer.done():
             with self._turn:
-                self._serve([self._waiting.get() for _ in range(min(self._waiting.qsize(), _LARGEST_BATCH))])
+                self._serve([self._waiting.get() for _ in range(min(self._waiting.qsize(), _MAX_BATCH))])
         return answer.result()
 
     def _serve(self, requests: list[_Request]) -> None:

@@ -8,14 +8,14 @@ from PIL import Image
 from geotag.arrays import Array
 
 PATCH_PIXELS = 14
-_FEWEST_ACROSS = 4
+_MIN_ACROSS = 4
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 def grid_for(width: int, height: int, budget: int) -> tuple[int, int]:
     """Rows and columns, at most `budget` cells, as near the picture's shape as they can be."""
-    short = max(_FEWEST_ACROSS, round(math.sqrt(budget * min(width, height) / max(width, height))))
+    short = max(_MIN_ACROSS, round(math.sqrt(budget * min(width, height) / max(width, height))))
     short = min(short, math.isqrt(budget))
     return (short, budget // short) if width >= height else (budget // short, short)
 

@@ -7,7 +7,7 @@ from PIL import Image
 from geotag.arrays import Array
 
 SIDE_PIXELS = 512
-MOST_KEYPOINTS = 1200
+MAX_KEYPOINTS = 1200
 # Half OpenCV's default, which finds too little at night and in haze.
 _CONTRAST = 0.02
 
@@ -20,7 +20,7 @@ def detect(pixels: Image.Image) -> tuple[Array, Array, tuple[int, int]]:
     image, sift = np.asarray(grey), cv2.SIFT.create(contrastThreshold=_CONTRAST)
     # The detector repeats a point for each of its orientations, and we want none.
     found = {(point.pt, point.size): point for point in sift.detect(image)}.values()
-    points = sorted(found, key=lambda point: (-point.response * point.size**0.5, point.pt))[:MOST_KEYPOINTS]
+    points = sorted(found, key=lambda point: (-point.response * point.size**0.5, point.pt))[:MAX_KEYPOINTS]
     if not points:
         return np.zeros((0, 3), np.float32), np.zeros((0, 128), np.float32), grey.size
     for point in points:

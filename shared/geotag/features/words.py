@@ -8,14 +8,17 @@ from geotag.arrays import Array
 from geotag.features.model import model_folder
 
 _FILES = ("tokenizer.json", "onnx/model.onnx")
-_BATCH, _MOST_TOKENS = 128, 24
+# Bounds the memory of one run.
+_BATCH = 128
+# A longer tag is a sentence, and names no place.
+_MAX_TOKENS = 24
 
 
 def word_vectors(model: str, words: list[str]) -> Array:
     folder = model_folder(model, _FILES)
     tokenizer = Tokenizer.from_file(str(folder / _FILES[0]))
     tokenizer.enable_padding()
-    tokenizer.enable_truncation(_MOST_TOKENS)
+    tokenizer.enable_truncation(_MAX_TOKENS)
     session = onnxruntime.InferenceSession(str(folder / _FILES[1]), providers=["CPUExecutionProvider"])
     vectors = []
     for start in range(0, len(words), _BATCH):

@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.index.manifest import Manifest
 from geotag.index.segment import ROW, find_rows, keys_of, lifetimes
+from geotag.index.state import IndexState
 from geotag.index.store import Store
 
 
@@ -19,7 +19,7 @@ class Catalogue:
         self._rows: dict[str, Array] = {}
 
     def rows(self, version: int | None = None) -> Array:
-        def gather(latest: Manifest) -> Array:
+        def gather(latest: IndexState) -> Array:
             return np.concatenate([np.zeros(0, ROW), *(rows[seen] for rows, seen in self._segments(latest, version))])
 
         return self._store.with_latest(gather)
@@ -27,7 +27,7 @@ class Catalogue:
     def rendition(self, id: str, version: int | None = None) -> bytes | None:
         """None for a photo that has been removed."""
 
-        def look(latest: Manifest) -> bytes | None:
+        def look(latest: IndexState) -> bytes | None:
             for rows, seen in self._segments(latest, version):
                 for row in find_rows(rows["key"], keys_of([id]))[0]:
                     with suppress(FileNotFoundError):
@@ -37,7 +37,7 @@ class Catalogue:
 
         return self._store.with_latest(look)
 
-    def _segments(self, latest: Manifest, version: int | None) -> Iterator[tuple[Array, Array]]:
+    def _segments(self, latest: IndexState, version: int | None) -> Iterator[tuple[Array, Array]]:
         known, version = self._rows, version or latest.version
         self._rows = rows = {
             e.name: known[e.name] if e.name in known else self._store.read_rows(e) for e in latest.segments

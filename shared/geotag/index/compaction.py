@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.index.manifest import Manifest, SegmentEntry
 from geotag.index.segment import Segment, lifetimes, rendition_path
+from geotag.index.state import IndexState, SegmentEntry
 from geotag.index.store import version_path
 from geotag.index.writer import IndexWriter
 
 # Bounds the memory of a merge, and what one removal makes us write again.
-MOST_ROWS = 65_536
+MAX_ROWS = 65_536
 # Segments below this are merged at once: writing them again costs less than searching them apart.
 _SMALL_ROWS = 512
 # Each segment is kept this many times the smaller ones together, so their number grows with the logarithm.
@@ -25,11 +25,11 @@ _ORPHAN_AGE_S = 7 * 24 * 3600
 def merge_small(writer: IndexWriter) -> None:
     """Cheap enough to run after every publish."""
 
-    def step(manifest: Manifest) -> bool:
-        entries = sorted(manifest.segments, key=lambda entry: entry.rows)
+    def step(state: IndexState) -> bool:
+        entries = sorted(state.segments, key=lambda entry: entry.rows)
         for start in range(len(entries)):
             if len(run := _run_from(entries[start:], _GROWTH)) > 1:
-                _rewrite(writer, manifest, run, oldest_version=0)
+                _rewrite(writer, state, run, oldest_version=0)
                 return True
         return False
 
@@ -37,19 +37,19 @@ def merge_small(writer: IndexWriter) -> None:
         pass
 
 
-def compact(writer: IndexWriter, keep_versions_s: float, *, merge_all: bool = False) -> Manifest:
+def compact(writer: IndexWriter, keep_versions_s: float, *, merge_all: bool = False) -> IndexState:
     """Expire old versions, and erase every row that no kept version sees."""
     oldest = _expire_versions(writer, keep_versions_s)
     # Only these: under steady removals, the work would otherwise never end.
     due = {entry.name for entry in writer.store.require_latest().segments}
 
-    def step(manifest: Manifest) -> bool:
-        entries = sorted((entry for entry in manifest.segments if entry.name in due), key=lambda entry: entry.rows)
-        run = _run_from(entries, MOST_ROWS) if merge_all else []
+    def step(state: IndexState) -> bool:
+        entries = sorted((entry for entry in state.segments if entry.name in due), key=lambda entry: entry.rows)
+        run = _run_from(entries, MAX_ROWS) if merge_all else []
         if len(run) < 2:
             run = [entry for entry in entries if min([entry.first_ended, *entry.ended.values()]) <= oldest][:1]
         if run:
-            _rewrite(writer, manifest, run, oldest)
+            _rewrite(writer, state, run, oldest)
         return bool(run)
 
     while writer.store.with_latest(step):
@@ -63,9 +63,9 @@ def sweep(writer: IndexWriter) -> None:
     folders = ("segments", "trained", "renditions")
     old = {path for folder in folders for path, written in store.blobs.list(folder).items() if written < deadline}
 
-    def unnamed(manifest: Manifest) -> set[str]:
-        left = old - {training.path for training in manifest.trainings}
-        for entry in manifest.segments:
+    def unnamed(state: IndexState) -> set[str]:
+        left = old - {training.path for training in state.trainings}
+        for entry in state.segments:
             left.difference_update(entry.paths, map(rendition_path, store.read_rows(entry)))
         return left
 
@@ -76,24 +76,24 @@ def sweep(writer: IndexWriter) -> None:
 def _run_from(entries: list[SegmentEntry], growth: int) -> list[SegmentEntry]:
     run, rows = entries[:1], sum(entry.rows for entry in entries[:1])
     for entry in entries[1:]:
-        if entry.rows > max(_SMALL_ROWS, growth * rows) or rows + entry.rows > MOST_ROWS:
+        if entry.rows > max(_SMALL_ROWS, growth * rows) or rows + entry.rows > MAX_ROWS:
             break
         run.append(entry)
         rows += entry.rows
     return run
 
 
-def _rewrite(writer: IndexWriter, manifest: Manifest, sources: list[SegmentEntry], oldest_version: int) -> None:
+def _rewrite(writer: IndexWriter, state: IndexState, sources: list[SegmentEntry], oldest_version: int) -> None:
     """Replace segments by one that lacks the rows which ended by `oldest_version`."""
     store = writer.store
-    joined = Segment.join([_with_lifetimes(store.read_segment(entry, manifest.model)[0], entry) for entry in sources])
+    joined = Segment.join([_with_lifetimes(store.read_segment(entry, state.model)[0], entry) for entry in sources])
     is_kept = joined.rows["until"] > oldest_version
     order = np.flatnonzero(is_kept)[np.argsort(joined.rows["key"][is_kept], kind="stable")]
     merged = store.write_segment(joined.take(order)) if len(order) else None
     new_row: Array = np.full(len(is_kept), -1)
     new_row[order] = np.arange(len(order))
 
-    def change(draft: Manifest) -> bool:
+    def change(draft: IndexState) -> bool:
         current = {entry.name: entry for entry in draft.segments}
         if any(source.name not in current for source in sources):
             return False
@@ -129,7 +129,7 @@ def _expire_versions(writer: IndexWriter, keep_s: float) -> int:
     return oldest
 
 
-def _forget_trainings(draft: Manifest, oldest_version: int) -> bool:
+def _forget_trainings(draft: IndexState, oldest_version: int) -> bool:
     unused = [training for training in draft.trainings[:-_TRAININGS_KEPT] if training.until <= oldest_version]
     draft.trainings = [training for training in draft.trainings if training not in unused]
     draft.garbage = [training.path for training in unused]

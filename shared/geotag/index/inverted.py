@@ -5,13 +5,14 @@ the query's words, then sum each keypoint's matches, and only then score their p
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from geotag.arrays import Array, compiled
-from geotag.bits import MOST_WORD_DISTANCE, popcount
-from geotag.index.search import Words
+from geotag.bits import MAX_WORD_DISTANCE, popcount
+from geotag.index.search import Query, ScoredRows, Words
 
 _SIGMA = 30.0
 
@@ -62,6 +63,15 @@ class InvertedFile:
         return np.ones(len(self._counts), bool) if allowed is None else allowed
 
 
+def search_words(segments: Sequence[InvertedFile], allowed: Sequence[Array | None], query: Query) -> list[ScoredRows]:
+    assert query.words
+    scored = []
+    for segment, mask in zip(segments, allowed, strict=True):
+        rows = np.flatnonzero(scores := segment.scores(query.words, mask))
+        scored.append(ScoredRows(rows, scores[rows], np.zeros((len(rows), 0), np.float32)))
+    return scored
+
+
 def _damped(weights: Array, sums: Array) -> Array:
     damped: Array = weights * np.sqrt(weights / sums)
     return damped
@@ -86,7 +96,7 @@ def _near_postings(
             distance = popcount(codes[at, 0] ^ their_codes[posting, 0]) + popcount(
                 codes[at, 1] ^ their_codes[posting, 1]
             )
-            if distance <= MOST_WORD_DISTANCE and mask[rows[posting]]:
+            if distance <= MAX_WORD_DISTANCE and mask[rows[posting]]:
                 assignments.append(at)
                 photos.append(rows[posting])
                 weights.append(math.exp(-((distance / _SIGMA) ** 2)))

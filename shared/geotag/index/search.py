@@ -11,10 +11,10 @@ import numpy as np
 from geotag.arrays import Array
 from geotag.errors import UnavailableError
 from geotag.geo import Area
-from geotag.records import AnyElements, Details
+from geotag.records import Details, Features
 
 Answer = TypeVar("Answer")
-MOST_HITS = 1000
+MAX_HITS = 1000
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,15 @@ class Query:
     area: Area | None = None
     words: Words | None = None
     """For an inverted file, which ignores the descriptor."""
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Rows of one segment."""
+
+    rows: Array
+    similarities: Array
+    descriptors: Array
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class Searchable(Protocol):
     def search(self, query: Query) -> Hits:
         """Best first."""
 
-    def elements(self, keys: Array, version: int) -> list[AnyElements | None]:
+    def features(self, keys: Array, version: int) -> list[Features | None]:
         """None for a photo that has been removed since it was found."""
 
 
@@ -111,11 +120,11 @@ class Shards:
         found = list(answers.values())
         return found[0] if len(found) == 1 else Hits.best(found, query.limit)
 
-    def elements(self, keys: Array, version: int) -> list[AnyElements | None]:
+    def features(self, keys: Array, version: int) -> list[Features | None]:
         owners = np.array([shard_of(key, len(self.members)) for key in keys], int)
 
-        def fetch(owner: int) -> list[AnyElements | None]:
-            return self.members[owner].elements(keys[owners == owner], version)
+        def fetch(owner: int) -> list[Features | None]:
+            return self.members[owner].features(keys[owners == owner], version)
 
         answers = {owner: iter(found) for owner, found in self._ask(np.unique(owners).tolist(), fetch).items()}
         return [next(answers[owner]) if owner in answers else None for owner in owners.tolist()]

@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.index.manifest import NEVER, SegmentEntry
-from geotag.records import ELEMENT_BITS, AnyElements, Elements, FeatureModel, Features, Keypoints, Reference
+from geotag.index.layouts import layout_of
+from geotag.index.state import NEVER, SegmentEntry
+from geotag.records import FeatureModel, Reference
 
 ROW = np.dtype(
     [
@@ -38,7 +39,7 @@ class Segment:
     @classmethod
     def of(cls, references: Sequence[Reference], model: FeatureModel) -> Self:
         """In the order given; `sorted` makes it fit to store."""
-        records = pack_features([reference.features for reference in references], model)
+        records = layout_of(model).pack([reference.features for reference in references])
         rows = np.zeros(len(references), ROW)
         rows["key"] = keys_of([reference.details.id for reference in references])
         rows["until"] = NEVER
@@ -87,43 +88,12 @@ def share_of(keys: Array, shard: int, shards: int) -> slice:
 
 
 def lifetimes(rows: Array, entry: SegmentEntry, first_row: int = 0) -> tuple[Array, Array]:
-    """`since` and `until` for a run of a segment's rows, with what the manifest adds to its file."""
+    """`since` and `until` for a run of a segment's rows, with what the state adds to its file."""
     until = rows["until"].copy()
     ended = np.array(list(entry.ended.items()), np.int64).reshape(-1, 2) - (first_row, 0)
     ended = ended[(ended[:, 0] >= 0) & (ended[:, 0] < len(rows))]
     until[ended[:, 0]] = ended[:, 1]
     return np.where(rows["since"] > 0, rows["since"], entry.published), until
-
-
-def record_type(model: FeatureModel) -> np.dtype[Any]:
-    codes = ("codes", "<u8", (model.patches, ELEMENT_BITS // 64))
-    if model.kind == "rootsift":
-        return np.dtype(
-            [codes, ("words", "<u2", model.patches), ("frames", "<f2", (model.patches, 3)), ("count", "<u8")]
-        )
-    return np.dtype([codes, ("descriptor", "<f2", model.dimension), ("patches", "<u4"), ("columns", "<u4")])
-
-
-def pack_features(features: Sequence[Features], model: FeatureModel) -> Array:
-    records = np.zeros(len(features), record_type(model))
-    for record, photo in zip(records, features, strict=True):
-        elements = photo.elements
-        if isinstance(elements, Keypoints):
-            record["count"] = count = len(elements.frames)
-            record["words"][:count], record["frames"][:count] = elements.words[:count], elements.frames
-        else:
-            record["patches"] = count = len(elements.codes)
-            record["descriptor"], record["columns"] = photo.descriptor, elements.columns
-        record["codes"][:count] = elements.codes[:count]
-    return records
-
-
-def elements_of(record: Any) -> AnyElements:
-    if "words" not in record.dtype.names:
-        return Elements(record["codes"][: record["patches"]].copy(), int(record["columns"]))
-    count = int(record["count"])
-    frames, words = record["frames"][:count].astype(np.float32), record["words"][:count].astype(np.int64)
-    return Keypoints(frames, words, record["codes"][:count].copy(), np.arange(count))
 
 
 def checksums(records: Array) -> Array:

@@ -16,8 +16,9 @@ import numpy as np
 from geotag.arrays import Array
 from geotag.errors import SetupError
 from geotag.index.blobs import open_blobs
-from geotag.index.manifest import Manifest, SegmentEntry, Training, damaged
-from geotag.index.segment import Segment, checksums, record_type, rendition_path, share_of
+from geotag.index.layouts import layout_of
+from geotag.index.segment import Segment, checksums, rendition_path, share_of
+from geotag.index.state import IndexState, SegmentEntry, TrainingEntry, damaged
 from geotag.records import FeatureModel
 
 Loaded = TypeVar("Loaded")
@@ -37,27 +38,27 @@ class Store:
         self.location = str(location)
         self.blobs = open_blobs(location)
 
-    def latest(self) -> Manifest | None:
+    def latest(self) -> IndexState | None:
         """Starts from a hint, since listing every kept version is slow. The hint may be stale or absent."""
-        manifest = None
+        state = None
         with suppress(FileNotFoundError, ValueError):
-            manifest = self.manifest(int(self.blobs.read(_LATEST_HINT)))
-        while manifest is None:
+            state = self.state(int(self.blobs.read(_LATEST_HINT)))
+        while state is None:
             if not (versions := self.versions()):
                 return None
-            manifest = self.manifest(max(versions))
-        while newer := self.manifest(manifest.version + 1):
-            manifest = newer
-        return manifest
+            state = self.state(max(versions))
+        while newer := self.state(state.version + 1):
+            state = newer
+        return state
 
-    def require_latest(self) -> Manifest:
-        if manifest := self.latest():
-            return manifest
+    def require_latest(self) -> IndexState:
+        if state := self.latest():
+            return state
         raise SetupError("no_index", f"there is no index at {self.location}; make one with `geotag index build`")
 
-    def manifest(self, version: int) -> Manifest | None:
+    def state(self, version: int) -> IndexState | None:
         try:
-            return Manifest.loads(self.blobs.read(version_path(version)), version_path(version))
+            return IndexState.loads(self.blobs.read(version_path(version)), version_path(version))
         except FileNotFoundError:
             return None
 
@@ -66,30 +67,30 @@ class Store:
         files = self.blobs.list("versions").items()
         return {int(name[1]): when for path, when in files if (name := re.fullmatch(r"versions/(\d+)\.json", path))}
 
-    def with_latest(self, load: Callable[[Manifest], Loaded]) -> Loaded:
+    def with_latest(self, load: Callable[[IndexState], Loaded]) -> Loaded:
         """Run `load`, and again on a newer version if compaction deletes a file under it."""
         while True:
-            manifest = self.require_latest()
+            state = self.require_latest()
             try:
-                return load(manifest)
+                return load(state)
             except FileNotFoundError as error:
-                if self.require_latest().version == manifest.version:
+                if self.require_latest().version == state.version:
                     raise damaged(error.filename, "is missing") from None
 
-    def claim(self, manifest: Manifest) -> bool:
+    def claim(self, state: IndexState) -> bool:
         """Publish a version, unless another writer has taken its number."""
-        manifest.created = time.time()
-        path, data = version_path(manifest.version), manifest.dumps()
+        state.created = time.time()
+        path, data = version_path(state.version), state.dumps()
         try:
             self.blobs.write(path, data, replace=False)
         except FileExistsError:
             # A store's client may repeat a write whose answer got lost, and find its own file there.
-            if self.manifest(manifest.version) != manifest:
+            if self.state(state.version) != state:
                 return False
         # Versions expire oldest first. Without its predecessor, ours may be a number that was used and has expired.
-        if self.manifest(manifest.version - 1) is None and max(self.versions()) > manifest.version:
+        if self.state(state.version - 1) is None and max(self.versions()) > state.version:
             return False
-        self.blobs.write(_LATEST_HINT, str(manifest.version).encode())
+        self.blobs.write(_LATEST_HINT, str(state.version).encode())
         return True
 
     def write_segment(self, segment: Segment) -> SegmentEntry:
@@ -116,7 +117,7 @@ class Store:
     ) -> tuple[Segment, int]:
         """One shard's share of a segment, and the row at which it starts. Others' features are not fetched."""
         rows = self.read_rows(entry)
-        share, record = share_of(rows["key"], shard, shards), record_type(model)
+        share, record = share_of(rows["key"], shard, shards), layout_of(model).dtype
         details = self._read_checked(entry.paths[1], entry.details_sha256).split(b"\n")[share]
         start, end = share.start * record.itemsize, share.stop * record.itemsize
         data = self.blobs.read(entry.paths[2], (start, end)) if end > start else b""
@@ -133,12 +134,12 @@ class Store:
             raise damaged(rendition_path(row))
         return data
 
-    def write_training(self, data: bytes, data_version: int) -> Training:
+    def write_training(self, data: bytes, data_version: int) -> TrainingEntry:
         path = f"trained/{uuid.uuid4().hex}.safetensors"
         self.blobs.write(path, data)
-        return Training(path=path, sha256=_sha256(data), data_version=data_version)
+        return TrainingEntry(path=path, sha256=_sha256(data), data_version=data_version)
 
-    def read_training(self, training: Training) -> bytes:
+    def read_training(self, training: TrainingEntry) -> bytes:
         return self._read_checked(training.path, training.sha256)
 
     def write_vocabulary(self, data: bytes) -> None:

@@ -9,14 +9,14 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.errors import SetupError
-from geotag.index.manifest import NEVER, REMOVED, Manifest, SegmentEntry, Training
 from geotag.index.segment import Segment, find_rows, keys_of, rendition_path
+from geotag.index.state import NEVER, REMOVED, IndexState, SegmentEntry, TrainingEntry
 from geotag.index.store import Store
 from geotag.parallel import map_in_order
 from geotag.records import FeatureModel, Reference
 
 _UPLOAD_THREADS = 8
-_MOST_BACKOFF_S = 0.05
+_MAX_BACKOFF_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,21 @@ class _Keys:
 class IndexWriter:
     """Any number may work on one store: the loser of a version applies its change again to the winner's."""
 
-    def __init__(self, store: Store, on_version: Callable[[Manifest], None] = lambda _: None) -> None:
+    def __init__(self, store: Store, on_version: Callable[[IndexState], None] = lambda _: None) -> None:
         self.store = store
         self._on_version = on_version
         self._keys: dict[str, _Keys] = {}
 
-    def create(self, model: FeatureModel, *, shards: int = 1, building: bool = False) -> Manifest:
+    def create(self, model: FeatureModel, *, shards: int = 1, building: bool = False) -> IndexState:
         """The latest version, after making an empty first one if there is none."""
         if self.store.latest() is None:
-            self.store.claim(Manifest(version=1, model=model, shards=shards, building=building))
+            self.store.claim(IndexState(version=1, model=model, shards=shards, building=building))
         return self.store.require_latest()
 
-    def commit(self, change: Callable[[Manifest], bool]) -> Manifest:
-        """`change` edits the next version's manifest, and says whether there is anything to publish."""
+    def commit(self, change: Callable[[IndexState], bool]) -> IndexState:
+        """`change` edits the next version, and says whether there is anything to publish."""
 
-        def attempt(latest: Manifest) -> Manifest | None:
+        def attempt(latest: IndexState) -> IndexState | None:
             self.store.blobs.delete(latest.garbage)
             draft = latest.model_copy(update={"version": latest.version + 1, "garbage": []}, deep=True)
             if not change(draft):
@@ -53,18 +53,18 @@ class IndexWriter:
             self.store.blobs.delete(draft.garbage)
             return draft
 
-        while (manifest := self.store.with_latest(attempt)) is None:
-            time.sleep(random.uniform(0, _MOST_BACKOFF_S))
-        return manifest
+        while (state := self.store.with_latest(attempt)) is None:
+            time.sleep(random.uniform(0, _MAX_BACKOFF_S))
+        return state
 
-    def publish(self, changes: Mapping[str, Reference | None], model: FeatureModel) -> Manifest:
+    def publish(self, changes: Mapping[str, Reference | None], model: FeatureModel) -> IndexState:
         """Add, update or (with None) remove photos by id, as one version. `model` is what made their features."""
         references = [reference for reference in changes.values() if reference]
         added = self._write(references, model) if references else None
         keys = keys_of(list(changes))
         removing = np.array([reference is None for reference in changes.values()], bool)
 
-        def change(draft: Manifest) -> bool:
+        def change(draft: IndexState) -> bool:
             if added:
                 draft.model.require(model)
                 if any(entry.name == added.name for entry in draft.segments):
@@ -81,18 +81,18 @@ class IndexWriter:
     def holds(self, ids: list[str]) -> list[bool]:
         keys = keys_of(ids)
 
-        def look(manifest: Manifest) -> list[bool]:
+        def look(state: IndexState) -> list[bool]:
             held = [False] * len(ids)
-            for _, _, which, until in self._find(manifest, keys):
+            for _, _, which, until in self._find(state, keys):
                 held[which] |= until == NEVER
             return held
 
         return self.store.with_latest(look)
 
-    def publish_training(self, training: Training | None, basis: Manifest) -> Manifest:
+    def publish_training(self, training: TrainingEntry | None, basis: IndexState) -> IndexState:
         """Record a training of the version `basis`: with its models, or with None where they were turned down."""
 
-        def change(draft: Manifest) -> bool:
+        def change(draft: IndexState) -> bool:
             draft.model.require(basis.model)
             if training:
                 if draft.training:
@@ -104,8 +104,8 @@ class IndexWriter:
 
         return self.commit(change)
 
-    def roll_back_training(self) -> Manifest:
-        def change(draft: Manifest) -> bool:
+    def roll_back_training(self) -> IndexState:
+        def change(draft: IndexState) -> bool:
             earlier = [training for training in draft.trainings if training.until != NEVER and not training.rolled_back]
             if not (draft.training and earlier):
                 raise SetupError("nothing_to_roll_back", "the index keeps no earlier trained models")
@@ -126,7 +126,7 @@ class IndexWriter:
             pass
         return self.store.write_segment(segment.sorted())
 
-    def _end_rows(self, draft: Manifest, keys: Array, ends: Array) -> int:
+    def _end_rows(self, draft: IndexState, keys: Array, ends: Array) -> int:
         ended = 0
         for entry, row, which, until in self._find(draft, keys):
             if ends[which] < until and (until == NEVER or ends[which] == REMOVED):
@@ -135,12 +135,12 @@ class IndexWriter:
                 ended += 1
         return ended
 
-    def _find(self, manifest: Manifest, keys: Array) -> list[tuple[SegmentEntry, int, int, int]]:
+    def _find(self, state: IndexState, keys: Array) -> list[tuple[SegmentEntry, int, int, int]]:
         """Every row with one of the keys: its segment and number, the key's position, and its `until`."""
-        known = {entry.name: self._keys.get(entry.name) or self._read_keys(entry) for entry in manifest.segments}
+        known = {entry.name: self._keys.get(entry.name) or self._read_keys(entry) for entry in state.segments}
         self._keys = known
         found = []
-        for entry in manifest.segments:
+        for entry in state.segments:
             stored = known[entry.name]
             for row, which in np.transpose(find_rows(stored.keys, keys)).tolist():
                 found.append((entry, row, which, entry.ended.get(row, int(stored.until[row]))))

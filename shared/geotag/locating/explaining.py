@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from geotag.index.catalogue import Catalogue
-from geotag.locating.geotagger import Examination
-from geotag.locating.looking import Look
+from geotag.locating.cascade import Attempt
+from geotag.locating.pipeline import Examination
 from geotag.results import Result
 
 _HEIGHT, _GAP, _TEXT = 440, 10, 30
@@ -19,10 +19,10 @@ _PAPER, _INK = (250, 250, 248), (30, 30, 34)
 
 def explain(examination: Examination, catalogue: Catalogue) -> Image.Image | None:
     """None where nothing matched."""
-    look, result = examination.look, examination.result
-    if look is None or not result.candidates:
+    attempt, result = examination.attempt, examination.result
+    if attempt is None or not result.candidates:
         return None
-    query = _marked_query(look)
+    query = _marked_query(attempt)
     picture = Image.new("RGB", (query.width + 2 * _REFERENCE[0] + 4 * _GAP, _HEIGHT + 2 * _TEXT + 2 * _GAP), _PAPER)
     picture.paste(query, (_GAP, _TEXT + _GAP))
     renditions = filter(None, (catalogue.rendition(id, result.index_version) for id in result.candidates[0].references))
@@ -39,12 +39,14 @@ def explain(examination: Examination, catalogue: Catalogue) -> Image.Image | Non
     return picture
 
 
-def _marked_query(look: Look) -> Image.Image:
-    query, elements = ImageOps.contain(look.pixels, (2 * _HEIGHT, _HEIGHT)), look.shortlist.features.elements
-    assert look.guess.places
-    strengths, distinctiveness = look.shortlist.distinctiveness(look.guess.places.verified, look.guess.best)
-    scale, draw = np.divide(query.size, elements.size), ImageDraw.Draw(query, "RGBA")
-    centres, radius = ((elements.points + 0.5) * scale), 6 if look.shortlist.is_paper else 0.3 * scale.min()
+def _marked_query(attempt: Attempt) -> Image.Image:
+    estimate, query = attempt.estimate, ImageOps.contain(attempt.pixels, (2 * _HEIGHT, _HEIGHT))
+    assert estimate.places
+    shortlist = estimate.verification.shortlist
+    strengths, distinctiveness = estimate.verification.distinctiveness(estimate.places.verified, estimate.best)
+    elements, draw = shortlist.features.elements, ImageDraw.Draw(query, "RGBA")
+    scale = np.divide(query.size, elements.size)
+    centres, radius = (elements.points + 0.5) * scale, shortlist.searcher.preset.marker_radius(scale.min())
     for at in np.flatnonzero(strengths):
         colour = (_COMMON + (_DISTINCTIVE - _COMMON) * distinctiveness[at]).astype(int).tolist()
         draw.circle(centres[at].tolist(), radius, (*colour, int(170 * strengths[at])), (255, 255, 255, 120))

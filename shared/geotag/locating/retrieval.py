@@ -1,23 +1,27 @@
-"""Asking the index for a query's nearest references, less those that it may not match."""
+"""Search: the references that look most like a query, and what their global descriptors say about it."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from geotag.arrays import Array
 from geotag.dvem.scoring import Parameters
-from geotag.dvem.verification import Matches, matcher
 from geotag.geo import Area
-from geotag.index.search import MOST_HITS, Hits, Query, Searchable, Words
-from geotag.locating.landmarks import Landmarks
-from geotag.locating.transforms import Transforms
-from geotag.records import Features, Keypoints
+from geotag.index.search import Hits, Searchable
+from geotag.models.landmarks import Landmarks
+from geotag.models.transforms import Transforms
+from geotag.options import PLACE_M, SHORTLIST_LENGTH
+from geotag.records import Features
 
-LENGTH = 100
-PLACE_M = 1000.0
-# A copy, however resized or compressed, has this share of its elements back all but unchanged and in place.
-_COPY_SHARE, _COPY_DISTANCE = 0.3, 20
-_COPIES_LOOKED_FOR = 8
+if TYPE_CHECKING:
+    from geotag.locating.presets.base import Preset
+
+# Keeps the regression stable where hits are near copies of each other.
+_RIDGE = 0.4
+# Hubness is the mean similarity to this many neighbours, as in cross-domain similarity local scaling.
+_HUBNESS_NEIGHBOURS = 10
 
 
 @dataclass(frozen=True)
@@ -27,79 +31,76 @@ class Tuning:
     dvem: dict[str, float] = field(default_factory=dict)
     """Those of `Parameters` that differ from the preset's."""
     location_m: float = PLACE_M
-    length: int = LENGTH
+    length: int = SHORTLIST_LENGTH
     by_landmark: bool = False
     """Photos with a given landmark name form one candidate location, however near or far."""
     glance: bool = True
     """Let a cheaper pass answer where it leaves no doubt."""
-
-    def parameters(self, preset: Parameters) -> Parameters:
-        return replace(preset, **self.dvem)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
 class Searcher:
     """One version of an index, seen through one training's models."""
 
+    preset: "Preset"
     shards: Searchable
     version: int
     landmarks: Landmarks
     transforms: Transforms
     tuning: Tuning = field(default_factory=Tuning)
 
+    @cached_property
+    def dvem_parameters(self) -> Parameters:
+        return replace(self.preset.dvem_parameters, **self.tuning.dvem)  # type: ignore[arg-type]
+
 
 @dataclass(frozen=True)
-class Blindfold:
-    """For judging an answer fairly: the photo's own position is hidden, as are it, its copies, and a user's photos."""
+class Shortlist:
+    """The hits that can place a query. Its arrays have one row a hit, most similar first."""
 
-    id: str
-    user: str | None = None
-    copies: frozenset[bytes] = frozenset()
-    """Their keys. See `with_copies`."""
+    features: Features
+    hits: Hits
+    landmarks: Array
+    searcher: Searcher
+    near: Area | None = None
 
+    @cached_property
+    def _whitened(self) -> Array:
+        return self.searcher.transforms.whiten(np.vstack([self.features.descriptor, self.hits.descriptors]))
 
-def retrieve(
-    features: Features, searcher: Searcher, near: Area | None, blindfold: Blindfold | None
-) -> tuple[Hits, Array]:
-    """The hits that can place the query, most similar first, and their landmarks."""
-    query = _query(features, searcher)
-    # In a large index, look-alikes elsewhere may crowd a hinted area out, so that gets a search of its own.
-    queries = [query, replace(query, area=near)] if near else [query]
-    found = [_fair_search(each, searcher, blindfold) if blindfold else searcher.shards.search(each) for each in queries]
-    return searcher.landmarks.settle(Hits.best(found, 2 * query.limit) if near else found[0])
+    @cached_property
+    def whitened_similarities(self) -> Array:
+        return np.asarray(self._whitened[1:] @ self._whitened[0])
 
+    @cached_property
+    def shares(self) -> Array:
+        return _ridge_weights(self.hits.descriptors, self.hits.similarities)
 
-def with_copies(blindfold: Blindfold, features: Features, searcher: Searcher) -> Blindfold:
-    keys = _fair_search(replace(_query(features, searcher), limit=LENGTH), searcher, blindfold).keys
-    match, enough = matcher(features.elements), _COPY_SHARE * max(1, len(features.elements.points))
+    @cached_property
+    def whitened_shares(self) -> Array:
+        return _ridge_weights(self._whitened[1:], self.whitened_similarities)
 
-    def is_copy(matches: Matches) -> bool:
-        return bool(((matches.distances <= _COPY_DISTANCE) & (matches.scores >= enough)).sum() >= enough)
+    @cached_property
+    def class_scores(self) -> Array:
+        return self.searcher.transforms.class_scores(self.features.descriptor, self.landmarks)
 
-    copies: set[bytes] = set()
-    # Copies rank first, so the first batch without one ends the search for them.
-    for start in range(0, len(keys), _COPIES_LOOKED_FOR):
-        batch = keys[start : start + _COPIES_LOOKED_FOR]
-        fetched = zip(batch, searcher.shards.elements(batch, searcher.version), strict=True)
-        if not (found := {key for key, elements in fetched if elements and is_copy(match(elements))}):
-            break
-        copies |= found
-    return replace(blindfold, copies=frozenset(copies))
+    def hubness(self, rows: Array) -> Array:
+        """How near these hits lie to their own neighbours. One that resembles everything says little by resembling."""
+        between = self._whitened[1:][rows] @ self._whitened[1:].T
+        return np.asarray(np.sort(between)[:, -_HUBNESS_NEIGHBOURS - 1 : -1].sum(axis=1) / _HUBNESS_NEIGHBOURS)
 
 
-def _query(features: Features, searcher: Searcher) -> Query:
-    elements = features.elements
-    words = Words(elements.words, elements.codes, elements.owners) if isinstance(elements, Keypoints) else None
-    return Query(features.descriptor, searcher.tuning.length, searcher.version, words=words)
+def retrieve(features: Features, searcher: Searcher, near: Area | None = None) -> Shortlist:
+    query = searcher.preset.query(features, searcher.tuning.length, searcher.version)
+    hits = searcher.shards.search(query)
+    if near:  # in a large index, look-alikes elsewhere may crowd a hinted area out
+        hits = Hits.best([hits, searcher.shards.search(replace(query, area=near))], 2 * query.limit)
+    return Shortlist(features, *searcher.landmarks.usable_hits(hits), searcher, near)
 
 
-def _fair_search(query: Query, searcher: Searcher, blindfold: Blindfold) -> Hits:
-    limit = query.limit * (10 if blindfold.user else 1) + len(blindfold.copies) + 1
-    hits = searcher.shards.search(replace(query, limit=min(MOST_HITS, limit)))
+def _ridge_weights(descriptors: Array, similarities: Array) -> Array:
+    """The ridge regression of the query on the hits: how much of it each explains that the others do not.
 
-    def is_fair(row: int) -> bool:
-        photo = hits.details(row)
-        is_uploaders = photo.user and photo.user == blindfold.user
-        return not (photo.id == blindfold.id or is_uploaders or hits.keys[row] in blindfold.copies)
-
-    return hits.take(np.array(list(filter(is_fair, range(len(hits))))[: query.limit], int))
+    Ten copies of one view share one weight, and what the hits have in common, such as being towers, counts little.
+    """
+    return np.linalg.solve(descriptors @ descriptors.T + _RIDGE * np.eye(len(descriptors)), similarities)

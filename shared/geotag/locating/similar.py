@@ -8,9 +8,10 @@ from pydantic import BaseModel
 from geotag.errors import SetupError
 from geotag.geo import Area, to_degrees
 from geotag.index.search import Hits, Query
-from geotag.locating.retrieval import LENGTH, Searcher
+from geotag.locating.retrieval import Searcher
 from geotag.mmlc.labelling import BANDWIDTH_M
 from geotag.mmlc.ranking import Consistency, rank
+from geotag.options import SHORTLIST_LENGTH
 from geotag.records import Features
 
 _CANDIDATE_LANDMARKS = 3
@@ -29,7 +30,7 @@ def find_similar(features: Features, searcher: Searcher, count: int, form: Consi
     if not len(features.descriptor):
         raise SetupError("bad_setting", "MMLC needs global descriptors, which an index of the paper preset lacks")
     classifier, landmarks = searcher.transforms.classifier, searcher.landmarks
-    queries = [Query(features.descriptor, max(LENGTH, count), searcher.version)]
+    queries = [Query(features.descriptor, max(SHORTLIST_LENGTH, count), searcher.version)]
     if classifier:
         scores = classifier.scores(features.descriptor, np.arange(len(classifier.knows)))
         for landmark in np.argsort(-scores)[:_CANDIDATE_LANDMARKS]:

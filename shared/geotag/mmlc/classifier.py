@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from geotag.arrays import Array, unit
-from geotag.mmlc.labelling import FEWEST_PHOTOS
+from geotag.mmlc.labelling import MIN_PHOTOS
 from geotag.mmlc.solver import Solver, Tradeoffs
 
 GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
@@ -53,9 +53,7 @@ class ClassifierTraining:
         W, P = solver.classifier(solver.PX[:, used], solver.Y[:, used], solver.L[used]), solver.P / self._deviation
         seen = np.bincount(self._landmarks[used & (self._landmarks >= 0)], minlength=self._count)
         refinement = np.linalg.norm(W, axis=1, keepdims=True) * P
-        return Classifier(
-            self._mean, (W.T @ P).astype(np.float32), seen >= FEWEST_PHOTOS, refinement.astype(np.float32)
-        )
+        return Classifier(self._mean, (W.T @ P).astype(np.float32), seen >= MIN_PHOTOS, refinement.astype(np.float32))
 
 
 def grid_search(descriptors: Array, texts: sparse.csr_array, landmarks: Array, start: Tradeoffs) -> Tradeoffs:

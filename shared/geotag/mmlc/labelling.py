@@ -15,12 +15,12 @@ from geotag.mmlc.tags import best_spelling, tag_key, tag_keys
 BANDWIDTH_M = 100.0
 # "Better than about a city block."
 PRECISE_M = 150.0
-FEWEST_PHOTOS = 3
+MIN_PHOTOS = 3
 _SPECIFIC_TAGS = 10
 _SHARED_BY_NEIGHBOURS = 3
-_LEAST_TAG_SIMILARITY = 0.3
+_MIN_TAG_SIMILARITY = 0.3
 # A name needs this share of the people who tagged anything there. Less is one visitor's remark.
-_LEAST_NAME_SHARE = 0.1
+_MIN_NAME_SHARE = 0.1
 # An earlier name stays until another outweighs it this many times.
 _LOYALTY = 2.0
 
@@ -49,17 +49,17 @@ class Cluster:
 
 
 def label_photos(
-    photos: Geotags, fewest_users: int, earlier: Sequence[tuple[Array, str]] = ()
+    photos: Geotags, min_users: int, earlier: Sequence[tuple[Array, str]] = ()
 ) -> tuple[Array, list[Cluster]]:
     """Each photo's cluster or −1, and the clusters. `earlier` holds the last training's centres and labels."""
     precise = np.flatnonzero(photos.accuracies_m <= PRECISE_M)
     peak_of, _ = mean_shift(photos.points[precise], BANDWIDTH_M)
     members = [part for peak in groups(peak_of) for part in _split_by_name(precise[peak], photos)]
-    members = [rows for rows in members if len(rows) >= FEWEST_PHOTOS or photos.names[rows[0]]]
+    members = [rows for rows in members if len(rows) >= MIN_PHOTOS or photos.names[rows[0]]]
     votes = [_votes(rows, photos) for rows in members]
     spread = Counter(key for counts in votes for key in counts)
     # A tag that many clusters share names their city, not one of them.
-    most_spread = max(_SHARED_BY_NEIGHBOURS, len(members) / 4)
+    max_spread = max(_SHARED_BY_NEIGHBOURS, len(members) / 4)
     earlier_centres = KDTree(np.reshape([centre for centre, _ in earlier], (-1, 3)))
 
     labels, clusters = np.full(len(photos.points), -1), []
@@ -71,9 +71,9 @@ def label_photos(
         users = {photos.users[row] for row in rows} - {None}
         given = Counter(name for row in rows if (name := photos.names[row]))
         label = best_spelling(given) if given else None
-        if not given and (not users or len(users) >= fewest_users):
+        if not given and (not users or len(users) >= min_users):
             before = [earlier[at][1] for at in sorted(earlier_centres.query_ball_point(centre, BANDWIDTH_M))]
-            specific = {key: weight for key, weight in weights.items() if spread[key] <= most_spread}
+            specific = {key: weight for key, weight in weights.items() if spread[key] <= max_spread}
             label = _discovered_name(rows, photos, counts, specific, before)
         clusters.append(Cluster(centre, label, bool(given), len(rows), len(users), weights))
     _label_coarse(labels, photos, clusters)
@@ -111,7 +111,7 @@ def _discovered_name(
     rows: Array, photos: Geotags, counts: Counter[str], weights: dict[str, float], before: list[str]
 ) -> str | None:
     taggers = len({_voter(row, photos) for row in rows.tolist() if photos.tags[row]})
-    usable = [key for key in weights if counts[key] >= max(min(2, taggers), _LEAST_NAME_SHARE * taggers)]
+    usable = [key for key in weights if counts[key] >= max(min(2, taggers), _MIN_NAME_SHARE * taggers)]
     if not usable:
         return None
     for label in before:
@@ -140,5 +140,5 @@ def _label_coarse(labels: Array, photos: Geotags, clusters: list[Cluster]) -> No
                 similarities[number] += weight / math.sqrt(len(keys))
         reach = 2 * photos.accuracies_m[row]
         near = [number for number in similarities if math.dist(clusters[number].centre, photos.points[row]) <= reach]
-        if near and similarities[best := max(near, key=similarities.__getitem__)] >= _LEAST_TAG_SIMILARITY:
+        if near and similarities[best := max(near, key=similarities.__getitem__)] >= _MIN_TAG_SIMILARITY:
             labels[row] = best

@@ -7,7 +7,7 @@ from geotag.arrays import Array
 
 # Points are pooled in cells of this share of the bandwidth, which bounds the work however dense a place is.
 _CELL = 0.25
-_MOST_STEPS = 50
+_MAX_STEPS = 50
 _SETTLED_M = 1.0
 _SEEDS_AT_ONCE = 20_000
 
@@ -22,7 +22,7 @@ def mean_shift(points: Array, bandwidth_m: float) -> tuple[Array, Array]:
     modes, densities = cells.copy(), masses.astype(float)
     for start in range(0, len(cells), _SEEDS_AT_ONCE):
         moving = np.arange(start, min(start + _SEEDS_AT_ONCE, len(cells)))
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             near = KDTree(modes[moving]).sparse_distance_matrix(tree, bandwidth_m, output_type="ndarray")
             seed, weight = near["i"], masses[near["j"]]
             densities[moving] = np.bincount(seed, weight, len(moving))

@@ -12,10 +12,13 @@ from scipy import linalg, sparse
 from geotag.arrays import Array
 
 _EPSILON = 1e-8
-# The paper starts at 1e-6 and grows by 1.1. The first hundred of those rounds barely move P.
-_THETA_START, _THETA_MOST, _THETA_GROWTH = 1e-4, 1e10, 1.2
+# The paper starts at 1e-6, but its first hundred rounds barely move P.
+_THETA_START = 1e-4
+# The paper's 1.1 reaches the same solution in twice the rounds.
+_THETA_GROWTH = 1.2
+_THETA_MAX = 1e10
 _TOLERANCE = 1e-3
-_MOST_ROUNDS = 300
+_MAX_ROUNDS = 300
 _REWEIGHTING_ROUNDS = 30
 
 
@@ -49,7 +52,7 @@ class Solver:
 
     def solve(self) -> bool:
         """Run until the constraints hold. Says whether they do."""
-        while self.rounds < _MOST_ROUNDS:
+        while self.rounds < _MAX_ROUNDS:
             self.rounds += 1
             self.update_W()
             self.update_Wt()
@@ -114,7 +117,7 @@ class Solver:
         violations = self.X - self.PX - self.E, self.M - self.PX, self.F - self.P
         for multiplier, violation in zip((self.G1, self.G2, self.G3), violations, strict=True):
             multiplier += self.theta * violation
-        self.theta = min(_THETA_GROWTH * self.theta, _THETA_MOST)
+        self.theta = min(_THETA_GROWTH * self.theta, _THETA_MAX)
         return float(max(max(violation.max(), -violation.min()) for violation in violations))
 
     def _like_X(self, matrix: Array) -> Array:

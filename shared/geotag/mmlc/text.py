@@ -11,7 +11,7 @@ from scipy import sparse
 from geotag.arrays import Array, unit
 from geotag.mmlc.tags import best_spelling, tag_key, tag_keys
 
-_MOST_FEATURES = 2000
+_MAX_FEATURES = 2000
 _PHOTOS_AN_ATOM = 10
 _SPARSITY = 0.15
 _CODING_STEPS = 150
@@ -35,7 +35,7 @@ def clean(photos: Sequence[Sequence[str]], landmarks: Array) -> CleanTags:
     pairs = {(key, landmark) for photo, landmark in zip(keys, landmarks.tolist(), strict=True) for key in photo}
     spread = Counter(key for key, _ in pairs)
     fewest, widest = np.clip(len(photos) // 1000, 2, 10), max(5, len(set(landmarks.tolist())) // 2)
-    kept = [key for key, count in counts.most_common() if count >= fewest and spread[key] <= widest][:_MOST_FEATURES]
+    kept = [key for key, count in counts.most_common() if count >= fewest and spread[key] <= widest][:_MAX_FEATURES]
     column = {key: number for number, key in enumerate(kept)}
     cells = [(row, column[key]) for row, photo in enumerate(keys) for key in photo if key in column]
     rows, columns = np.array(cells, np.int64).reshape(-1, 2).T
@@ -52,7 +52,7 @@ def geographical_codes(tags: CleanTags, vectors: Array, points: Array) -> sparse
 
     vectors, tagged = unit(vectors), np.flatnonzero(tags.indicators.sum(axis=1))
     distinct = np.unique(points[tagged], axis=0)
-    count = min(_MOST_FEATURES, len(distinct), 1 + len(tagged) // _PHOTOS_AN_ATOM)
+    count = min(_MAX_FEATURES, len(distinct), 1 + len(tagged) // _PHOTOS_AN_ATOM)
     _, area_of = kmeans2(points[tagged], np.random.default_rng(0).permutation(distinct)[:count], minit="matrix")
     areas = sparse.csr_array((np.ones(len(tagged)), (area_of, tagged)), shape=(count, len(points)))
     codes = sparse_codes(vectors, unit(areas @ tags.indicators @ vectors)).astype(np.float32)

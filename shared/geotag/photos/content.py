@@ -9,7 +9,7 @@ _SIDE = 160
 _BLANK_CONTRAST, _BLANK_EDGE_SHARE = 10, 0.005
 _SCREEN_COLOURS, _SCREEN_SHARE, _SAME_SHADE = 4, 0.6, 16
 _PAPER_SHADES, _PAPER_SHARE, _DARKEST_PAPER = 16, 0.6, 130
-_INK_CONTRAST, _FEWEST_LINES = 40, 5
+_INK_CONTRAST, _MIN_LINES = 40, 5
 
 
 def shows_a_scene(pixels: Image.Image) -> bool:
@@ -48,4 +48,4 @@ def _has_lines(grey: Array, may_slant: bool) -> bool:
     if not may_slant:  # on a screen a gap repeats the row above; across a floodlit building, no row does
         is_gap[1:] &= (np.abs(np.diff(grey, axis=0)) > _SAME_SHADE).sum(axis=1) <= 1
     is_printed = strokes[(strokes >= 8) | is_gap] >= 8
-    return bool((is_printed[1:] & ~is_printed[:-1]).sum() >= _FEWEST_LINES)
+    return bool((is_printed[1:] & ~is_printed[:-1]).sum() >= _MIN_LINES)

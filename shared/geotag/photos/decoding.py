@@ -37,7 +37,7 @@ _TRANSPOSES = {
     8: Image.Transpose.ROTATE_90,
 }
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
-_MOST_MISSING = 0.25
+_MAX_MISSING = 0.25
 # Above this, one photo is decoded at a time, so that memory does not grow with the number of threads.
 _LARGE_PIXELS = 30_000_000
 large_photo_turn = threading.Lock()
@@ -101,7 +101,7 @@ def _decode(data: bytes, area: int, turn: _Turn) -> Photo:
 
     width, height = image.size
     pixels = _load_reduced(image, area, turn)
-    if cut_short and _grey_tail(pixels) > _MOST_MISSING:
+    if cut_short and _grey_tail(pixels) > _MAX_MISSING:
         raise InputError("damaged_photo", "the JPEG is cut short: more than a quarter of it is missing")
     format = _FORMAT_NAMES.get(str(image.format), str(image.format))
     return _upright(Photo(pixels, format, width, height, read_metadata(image)), _orientation(image, data))

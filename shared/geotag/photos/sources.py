@@ -1,5 +1,6 @@
 """A SOURCE (a photo, a folder or a manifest) as a list of entries."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,8 +13,6 @@ from geotag.errors import InputError, SetupError
 from geotag.limits import MAX_URI_LENGTH
 from geotag.photos.decoding import read_file
 from geotag.photos.labels import Checked, Labels, Latitude, Longitude, Text
-from geotag.photos.metadata import Metadata
-from geotag.photos.sidecars import read_sidecars
 from geotag.photos.tables import JSON_SUFFIXES, Row, read_rows
 
 MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", *JSON_SUFFIXES}
@@ -37,9 +36,6 @@ class Entry:
         if self.error:
             raise self.error
         return read_file(self.path)
-
-    def sidecars(self) -> Metadata:
-        return read_sidecars(self.path)
 
     def blame(self, error: InputError) -> InputError:
         return InputError(error.code, f"{self.origin}: {error.message}") if self.origin else error
@@ -66,6 +62,11 @@ def list_source(source: str | Path, *, labeled: bool) -> list[Entry]:
     if labeled:
         refuse_swapped_columns(rows, path)
     return [_entry(path, line, fields, labeled) for line, fields in rows]
+
+
+def content_id(data: bytes) -> str:
+    """The id of a photo that came with none."""
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def photo_entry(path: str | os.PathLike[str]) -> Entry:

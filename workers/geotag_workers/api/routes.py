@@ -1,6 +1,5 @@
 """What the API offers."""
 
-import hashlib
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Annotated, Any
@@ -16,13 +15,14 @@ from geotag.geo import Area
 from geotag.index.catalogue import Catalogue
 from geotag.limits import MAX_TEXT_LENGTH
 from geotag.locating.similar import Similar
+from geotag.photos.sources import content_id
 from geotag.results import Failure, Result
-from geotag_workers.answering import Answerer, count
-from geotag_workers.api.desk import Desk
-from geotag_workers.api.evidence import Evidence, evidence_of, world_map
-from geotag_workers.listening import is_loopback, shows_token
+from geotag_workers.api.admission import Admission
+from geotag_workers.api.explanation import Explanation, explanation_of, world_map
+from geotag_workers.intake.events import Near
+from geotag_workers.serving.access import is_loopback, shows_token
+from geotag_workers.serving.service import LocatingService, count
 from geotag_workers.settings import Settings
-from geotag_workers.streaming.events import Near
 
 _BINARY = {"type": "string", "format": "binary"}
 _TAKES_A_PHOTO = {
@@ -62,10 +62,10 @@ class Hint(BaseModel):
             raise InputError(error.code, f"near_{error.message}") from None
 
     def id_for(self, photo: bytes) -> str:
-        return self.id or hashlib.sha256(photo).hexdigest()[:16]
+        return self.id or content_id(photo)
 
 
-def make_app(settings: Settings, answerer: Answerer, desk: Desk) -> FastAPI:
+def make_app(settings: Settings, service: LocatingService, admission: Admission) -> FastAPI:
     async def admit(request: Request) -> None:
         if settings.api_token:
             if not shows_token(request.headers.get("authorization", ""), settings.api_token):
@@ -78,32 +78,32 @@ def make_app(settings: Settings, answerer: Answerer, desk: Desk) -> FastAPI:
 
     refusals: dict[int | str, dict[str, Any]] = {code: {"model": Refusal} for code in (400, 401, 403, 413, 422, 503)}
     api = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(admit)], responses=refusals)
-    catalogue = Catalogue(answerer.geotagger.index.store)
+    catalogue = Catalogue(service.geotagger.index.store)
 
     @api.post("/locate", openapi_extra=_TAKES_A_PHOTO, responses={422: {"model": Result}})
     async def locate(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Result:
         """Where the photo was taken. One that cannot be decoded gets a `failed` result, with status 422."""
         near = hint.area()
-        result = await desk.work_on(request, lambda photo: answerer.locate(photo, hint.id_for(photo), near))
+        result = await admission.work_on(request, lambda photo: service.locate(photo, hint.id_for(photo), near))
         count(result)
         response.status_code = 422 if result.error else 200
         return result
 
-    @api.post("/explain", openapi_extra=_TAKES_A_PHOTO, responses={422: {"model": Evidence}})
-    async def explain(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Evidence:
+    @api.post("/explain", openapi_extra=_TAKES_A_PHOTO, responses={422: {"model": Explanation}})
+    async def explain(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Explanation:
         """The result, with the evidence for its best guess."""
         near = hint.area()
-        evidence = await desk.work_on(
-            request, lambda photo: evidence_of(answerer.examine(photo, hint.id_for(photo), near), catalogue)
+        explanation = await admission.work_on(
+            request, lambda photo: explanation_of(service.examine(photo, hint.id_for(photo), near), catalogue)
         )
-        count(evidence.result)
-        response.status_code = 422 if evidence.result.error else 200
-        return evidence
+        count(explanation.result)
+        response.status_code = 422 if explanation.result.error else 200
+        return explanation
 
     @api.post("/similar", openapi_extra=_TAKES_A_PHOTO)
     async def similar(request: Request, count: Annotated[int, Query(ge=1, le=1000)] = 10) -> list[Similar]:
         """The indexed photos of what this one shows, best first."""
-        return await desk.work_on(request, lambda photo: answerer.geotagger.similar(photo, count))
+        return await admission.work_on(request, lambda photo: service.geotagger.similar(photo, count))
 
     # The usual documentation pages load their scripts from the internet.
     app = FastAPI(title="geotag", version=version("geotag-stream"), docs_url=None, redoc_url=None)

@@ -8,13 +8,14 @@ import socket
 
 import uvicorn
 
-from geotag_workers import health
-from geotag_workers.answering import Answerer
-from geotag_workers.api.desk import Desk
+from geotag_workers.api.admission import Admission
 from geotag_workers.api.routes import make_app
-from geotag_workers.listening import listen_address
-from geotag_workers.monitoring import serve_monitoring
+from geotag_workers.observability import health
+from geotag_workers.observability.server import serve_monitoring
+from geotag_workers.serving.access import listen_address
+from geotag_workers.serving.service import LocatingService
 from geotag_workers.settings import Settings, bad_setting
+from geotag_workers.shards.connecting import make_geotagger
 
 logger = logging.getLogger(__name__)
 
@@ -32,10 +33,10 @@ def run_api(settings: Settings) -> None:
     # uvicorn finishes its requests, and then passes the signal on to these.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))
-    answerer, desk = Answerer(settings), Desk(settings)
+    service, admission = LocatingService(settings, make_geotagger(settings)), Admission(settings)
     serve_monitoring(settings, METRICS_PORT)
-    answerer.follow_index()
-    app = make_app(settings, answerer, desk)
+    service.watch_index()
+    app = make_app(settings, service, admission)
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=_FINISH_WITHIN_S)
 
     async def serve() -> None:
@@ -44,7 +45,7 @@ def run_api(settings: Settings) -> None:
             "ready; the page is at http://%s:%d/", f"[{host}]" if ":" in host else host, listener.getsockname()[1]
         )
         while not (await asyncio.wait([serving], timeout=settings.poll_s))[0]:
-            if desk.is_idle:
+            if admission.is_idle:
                 health.note_progress()
         await serving
 

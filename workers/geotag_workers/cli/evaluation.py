@@ -18,7 +18,7 @@ from geotag_workers.cli.photos import loaded_geotagger
 from geotag_workers.settings import Settings
 
 if TYPE_CHECKING:
-    from geotag.evaluation.runs import Judged
+    from geotag.evaluation.runs import EvaluatedResult
 
 app = typer.Typer()
 Radius = Annotated[
@@ -52,7 +52,7 @@ def evaluate(
     """Measure every method against known positions."""
     from geotag.evaluation.figures import figures
     from geotag.evaluation.report import render_report
-    from geotag.evaluation.runs import Judge, is_run, list_queries, read_run
+    from geotag.evaluation.runs import Evaluator, is_run, list_queries, read_run
     from geotag.index.catalogue import Catalogue
     from geotag.index.store import Store
 
@@ -62,9 +62,9 @@ def evaluate(
         if is_run(Path(queries)):
             run = read_run(Path(queries))
         else:
-            listed, judge = list_queries(queries), Judge(loaded_geotagger(settings), exclude_uploader)
-            judged = map_in_order(lambda query: judge(query[0].id, *query), listed, settings.threads)
-            run = list(progress(judged, len(listed), "evaluating"))
+            listed, evaluator = list_queries(queries), Evaluator(loaded_geotagger(settings), exclude_uploader)
+            evaluated = map_in_order(lambda query: evaluator(query[0].id, *query), listed, settings.threads)
+            run = list(progress(evaluated, len(listed), "evaluating"))
         for query in run:
             write_run(query.model_dump_json().encode() + b"\n")
         found = figures(run, radius_m)
@@ -125,38 +125,42 @@ def replay(
     output: Output = None,
     to_topic: Annotated[str | None, typer.Option(help="Write the run to this topic.")] = None,
 ) -> None:
-    """Run a stretch of a topic again, blind to the photos' own positions."""
-    from geotag.evaluation.runs import Judge, list_queries
+    """Run a range of a topic again, blind to the photos' own positions."""
+    from geotag.evaluation.runs import Evaluator, list_queries
     from geotag_workers import replay as replaying
-    from geotag_workers.isolation import IsolatedDecoder
+    from geotag_workers.intake.decoders import DecoderPool
     from geotag_workers.streaming.connection import reader
+    from geotag_workers.streaming.ranges import OffsetRange
     from geotag_workers.streaming.topics import require_topics
 
-    stretch = replaying.Stretch(topic or settings.uploaded_topic, partition, from_offset, to_offset, since, until)
-    live = {stretch.topic, settings.uploaded_topic, settings.located_topic, settings.labeled_topic, settings.dead_topic}
+    wanted = OffsetRange(topic or settings.uploaded_topic, partition, from_offset, to_offset, since, until)
+    live = {wanted.topic, settings.uploaded_topic, settings.located_topic, settings.labeled_topic, settings.dead_topic}
     if to_topic in live or not (output or to_topic):
         raise SetupError("bad_setting", "a replay needs --output, or a --to-topic that is not one of the live topics")
-    require_topics(settings, *filter(None, [stretch.topic, to_topic]))
+    require_topics(settings, *filter(None, [wanted.topic, to_topic]))
     truths = {entry.id: known for entry, known in list_queries(truth)} if truth else {}
-    geotagger = replace(loaded_geotagger(settings), decoder=IsolatedDecoder(settings.decode_deadline_s))
-    judge, failed = Judge(geotagger, exclude_uploader, keeps_times=timings, keeps_thumbnails=not to_topic), False
+    geotagger = replace(loaded_geotagger(settings), decoder=DecoderPool(settings.decode_deadline_s))
+    evaluator, failed = (
+        Evaluator(geotagger, exclude_uploader, keeps_times=timings, keeps_thumbnails=not to_topic),
+        False,
+    )
     with reader(settings) as consumer, writing(output) as write, _sending(settings, to_topic) as send:
-        spans = stretch.spans(consumer)
+        spans = wanted.spans(consumer)
         for partition_, span in spans.items():
             note(f"partition {partition_.partition}: offsets {span.start} to {max(span.start, span.stop)}")
         for results in progress(
-            replaying.replay(settings, consumer, spans, judge, truths), sum(map(len, spans.values())), "replaying"
+            replaying.replay(settings, consumer, spans, evaluator, truths), sum(map(len, spans.values())), "replaying"
         ):
             for result in results:
                 write(result.model_dump_json().encode() + b"\n")
                 send(result)
                 failed |= result.status == "failed"
-    note(f"replayed against version {geotagger.index.snapshot and geotagger.index.snapshot.manifest.version}")
+    note(f"replayed against version {geotagger.index.snapshot and geotagger.index.snapshot.state.version}")
     raise typer.Exit(failed)
 
 
 @contextmanager
-def _sending(settings: Settings, topic: str | None) -> "Iterator[Callable[[Judged], object]]":
+def _sending(settings: Settings, topic: str | None) -> "Iterator[Callable[[EvaluatedResult], object]]":
     from geotag_workers.streaming.connection import producer
 
     if topic is None:

@@ -1,13 +1,15 @@
 """`geotag index`: building and keeping an index without a broker."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from geotag.errors import InputError, SetupError
+from geotag.options import PresetName
 from geotag.results import Result
 from geotag_workers.cli.flags import FEATURES, TRAINING, AsJson, with_settings
 from geotag_workers.cli.output import ResultRows, Rows, note, progress
@@ -16,12 +18,12 @@ from geotag_workers.settings import Settings
 
 if TYPE_CHECKING:
     from geotag.index.writer import IndexWriter
-    from geotag.locating.extractors import AnyExtractor
+    from geotag.locating.presets.base import AnyExtractor
     from geotag.photos.sources import Entry
 
 app = typer.Typer(help="Build and keep an index.", no_args_is_help=True)
 PresetOption = Annotated[
-    Literal["default", "accurate", "paper"] | None,
+    PresetName | None,
     typer.Option(help="accurate: twice the pixels, and no glance. paper: DVEM as published, on RootSIFT."),
 ]
 
@@ -30,22 +32,18 @@ PresetOption = Annotated[
 @with_settings(*FEATURES, "shards", *TRAINING)
 def build(settings: Settings, sources: Sources, preset: PresetOption = None, as_json: AsJson = False) -> None:
     """Make and train an index from geotagged photos. Run it again to resume after an interruption."""
-    from geotag.features.extractor import PRESET_PATCHES, Extractor
-    from geotag.locating.building import start_build
-    from geotag.locating.extractors import extractor_of, learn_vocabulary
+    from geotag.indexing.building import start_build
+    from geotag.locating.presets import PRESETS, load_extractor, preset_of
+    from geotag_workers.serving.options import extractor_options
 
     writer, entries = _writer(settings, existing=False), list_entries(sources, labeled=True)
-    begun = writer.store.latest()
-    extractor: AnyExtractor
-    if preset != "paper":
-        extractor = Extractor(settings.model, PRESET_PATCHES[preset or "default"], settings.device)
-    elif begun:
-        extractor = extractor_of(writer.store, begun.model)
-        if begun.model.kind != "rootsift":
-            raise SetupError("index_exists", f"{settings.index} already holds an index of another preset")
+    chosen, options = PRESETS[preset or "default"], extractor_options(settings)
+    if not (begun := writer.store.latest()):
+        extractor = chosen.new_extractor(writer.store, [entry.read for entry in entries], options)
+    elif preset_of(begun.model) == chosen:
+        extractor = load_extractor(writer.store, begun.model, options)
     else:
-        note("learning the visual vocabulary")
-        extractor = learn_vocabulary(writer.store, [entry.read for entry in entries], settings.threads)
+        raise SetupError("index_exists", f"{settings.index} already holds an index of another preset")
     remaining = start_build(writer, extractor, entries, settings.shards or 1)
     if len(remaining) < len(entries):
         note(f"resuming: {len(entries) - len(remaining)} photos are already in the index")
@@ -60,10 +58,11 @@ def build(settings: Settings, sources: Sources, preset: PresetOption = None, as_
 @with_settings(*FEATURES)
 def add(settings: Settings, sources: Sources, as_json: AsJson = False) -> None:
     """Add photos, or update those whose id is known. They can be matched at once."""
-    from geotag.locating.extractors import extractor_of
+    from geotag.locating.presets import load_extractor
+    from geotag_workers.serving.options import extractor_options
 
     writer, entries = _writer(settings), list_entries(sources, labeled=True)
-    extractor = extractor_of(writer.store, writer.store.require_latest().model, settings.model, settings.device)
+    extractor = load_extractor(writer.store, writer.store.require_latest().model, extractor_options(settings))
     failures = _add(writer, extractor, entries, settings, as_json)
     _summarise(writer)
     raise typer.Exit(bool(failures))
@@ -111,24 +110,24 @@ def rebuild(
     patches: Annotated[int | None, typer.Option(min=64, max=1369, help="Patches a photo. Default: as now.")] = None,
 ) -> None:
     """Make the features again, under --model or with a new vocabulary, while the old version serves."""
-    from geotag.features.extractor import PRESET_PATCHES, Extractor
     from geotag.index.catalogue import Catalogue
-    from geotag.locating.extractors import learn_vocabulary
-    from geotag.locating.rebuilding import rebuild_index
-    from geotag_workers.opening import training_options
+    from geotag.indexing.rebuilding import rebuild_index
+    from geotag.locating.presets import PRESETS, preset_of
+    from geotag_workers.serving.options import extractor_options, training_options
 
     writer = _writer(settings)
     store, model = writer.store, writer.store.require_latest().model
-    extractor: AnyExtractor
-    if preset == "paper" or (preset is None and model.kind == "rootsift"):
-        photos = [partial(store.read_rendition, row) for row in Catalogue(store).rows()]
-        extractor = learn_vocabulary(store, photos, settings.threads)
-    elif preset:
-        extractor = Extractor(settings.model, patches or PRESET_PATCHES[preset], settings.device)
+    chosen, options = preset_of(model), replace(extractor_options(settings), patches=patches)
+    if preset:
+        chosen = PRESETS[preset]
     else:
-        extractor = Extractor(settings.model or model.name, patches or model.patches, settings.device)
-    options = training_options(settings)
-    rebuild_index(writer, extractor, settings.threads, options, partial(progress, doing="extracting"))
+        options = replace(options, model=options.model or model.name)
+    extractor = chosen.new_extractor(
+        store, [partial(store.read_rendition, row) for row in Catalogue(store).rows()], options
+    )
+    rebuild_index(
+        writer, extractor, settings.threads, training_options(settings), partial(progress, doing="extracting")
+    )
     _summarise(writer)
 
 
@@ -145,26 +144,26 @@ def rollback(settings: Settings) -> None:
 @with_settings("index")
 def info(settings: Settings, as_json: AsJson = False) -> None:
     """Describe the latest version."""
-    from geotag.index.manifest import FORMAT
+    from geotag.index.state import FORMAT
     from geotag.index.store import Store
-    from geotag.locating.trained import Trained
+    from geotag.locating.presets import load_models
 
     store = Store(settings.index_location)
-    manifest, trained = store.with_latest(lambda manifest: (manifest, Trained.read(store, manifest)))
+    state, trained = store.with_latest(lambda state: (state, load_models(store, state)))
     record = {
-        "photos": manifest.photos,
-        "version": manifest.version,
+        "photos": state.photos,
+        "version": state.version,
         "oldest_version": min(store.versions()),
-        "published": datetime.fromtimestamp(manifest.created, UTC).isoformat(timespec="seconds"),
+        "published": datetime.fromtimestamp(state.created, UTC).isoformat(timespec="seconds"),
         "format": FORMAT,
-        "model": manifest.model.name,
-        "model_identity": manifest.model.identity,
-        "shards": manifest.shards,
-        "segments": len(manifest.segments),
+        "model": state.model.name,
+        "model_identity": state.model.identity,
+        "shards": state.shards,
+        "segments": len(state.segments),
         "landmarks": sum(label is not None for label in trained.landmarks.labels),
-        "trained_on_version": manifest.training.data_version if manifest.training else None,
-        "changes_since_training": manifest.changes_since_training,
-        "building": manifest.building,
+        "trained_on_version": state.training.data_version if state.training else None,
+        "changes_since_training": state.changes_since_training,
+        "building": state.building,
     }
     rows = Rows(as_json, name=22, value=0)
     for row in [record] if as_json else [{"name": name, "value": value} for name, value in record.items()]:
@@ -185,7 +184,7 @@ def _add(
     writer: "IndexWriter", extractor: "AnyExtractor", entries: "list[Entry]", settings: Settings, as_json: bool
 ) -> int:
     """Prints a result for each photo that failed, and gives their number."""
-    from geotag.locating.building import add_entries
+    from geotag.indexing.building import add_entries
 
     repeated = [id for id, count in Counter(entry.id for entry in entries).items() if count > 1]
     if repeated:
@@ -199,8 +198,8 @@ def _add(
 
 
 def _train(writer: "IndexWriter", settings: Settings) -> None:
-    from geotag.locating.training import train_index
-    from geotag_workers.opening import training_options
+    from geotag.training.run import train_index
+    from geotag_workers.serving.options import training_options
 
     note("training")
     if not train_index(writer, training_options(settings)).published:
@@ -209,5 +208,5 @@ def _train(writer: "IndexWriter", settings: Settings) -> None:
 
 
 def _summarise(writer: "IndexWriter") -> None:
-    manifest = writer.store.require_latest()
-    note(f"{writer.store.location}: version {manifest.version}, {manifest.photos} photos")
+    state = writer.store.require_latest()
+    note(f"{writer.store.location}: version {state.version}, {state.photos} photos")

@@ -18,7 +18,8 @@ from geotag_workers.settings import Settings
 
 if TYPE_CHECKING:
     from geotag.index.catalogue import Catalogue
-    from geotag.locating.geotagger import Examination, Geotagger
+    from geotag.locating.geotagger import Geotagger
+    from geotag.locating.pipeline import Examination
     from geotag.photos.sources import Entry
 
 app = typer.Typer()
@@ -40,7 +41,7 @@ def loaded_geotagger(settings: Settings) -> "Geotagger":
     # Libraries and the index stay for good. Searching them for garbage, now and at exit, would slow a short command.
     gc.disable()
     try:
-        from geotag_workers.opening import make_geotagger
+        from geotag_workers.shards.connecting import make_geotagger
 
         geotagger = make_geotagger(settings)
         geotagger.index.store.require_latest()
@@ -139,7 +140,7 @@ def landmarks(
     as_json: AsJson = False,
 ) -> None:
     """Discover landmarks from positions, tags and users alone."""
-    from geotag.locating.discovery import discover
+    from geotag.training.discovery import discover
 
     bad_rows = []
 
@@ -162,11 +163,12 @@ def landmarks(
 def inspect(settings: Settings, sources: Sources, as_json: AsJson = False) -> None:
     """Show what is read from photos and their sidecars."""
     from geotag.photos.decoding import decode
+    from geotag.photos.precedence import known_metadata
 
     def describe(entry: "Entry") -> dict[str, Any]:
         try:
             photo = decode(entry.read(), _INSPECTED_AREA)
-            metadata = entry.sidecars().completed_by(photo.metadata)
+            metadata = known_metadata(photo.metadata, entry.path)
         except InputError as error:
             return Result.failed(entry.id, entry.blame(error)).model_dump(include={"id", "status", "error"})
         position = {name: getattr(metadata.position, name, None) for name in ("lat", "lon", "accuracy_m")}

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from geotag_workers.cli.flags import CONSUMING, FEATURES, LOCATING, METRICS, SHARD_CALLS, TRAINING, with_settings
-from geotag_workers.logs import log_as_json
+from geotag_workers.observability.logs import log_as_json
 from geotag_workers.settings import Settings
 
 app = typer.Typer()
@@ -80,6 +80,6 @@ def demo(
     ] = None,
 ) -> None:
     """Run a broker and a tagger on loopback, and send photos through them."""
-    from geotag_workers.demo.run import run_demo
+    from geotag_workers.cli.demo import run_demo
 
     raise typer.Exit(run_demo(photos))

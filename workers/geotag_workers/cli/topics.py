@@ -77,7 +77,7 @@ def tail(
 @app.command()
 def schema(message: Literal["upload", "labeled", "result", "dead-letter"]) -> None:
     """Print a message's JSON Schema."""
-    from geotag_workers.streaming.schemas import schema_of
+    from geotag_workers.intake.schemas import schema_of
 
     print(json.dumps(schema_of(message), indent=2))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from geotag.errors import InputError, SetupError
 from geotag.geo import Position
 from geotag.photos.decoding import decode
+from geotag.photos.precedence import known_metadata
 from geotag.photos.sources import Entry, list_source
 
 _EVERY_NTH_IS_A_QUERY = 5
@@ -31,7 +32,7 @@ def from_own_photos(source: Path, scratch: Path) -> Material:
     for entry in list_source(source, labeled=True):
         try:
             photo = decode(entry.read(), _COPY_AREA)
-            position = entry.labels.position or entry.sidecars().position or photo.metadata.position
+            position = known_metadata(photo.metadata, entry.path, entry.labels).position
         except InputError:
             queries.append(entry)
             continue

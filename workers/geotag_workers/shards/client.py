@@ -1,39 +1,53 @@
 """Calling shard processes. A tagger that does so holds none of the index."""
 
 import itertools
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import grpc
 import numpy as np
+from google.protobuf.message import Message
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from geotag.arrays import Array
 from geotag.errors import SetupError, UnavailableError
-from geotag.index.manifest import Manifest
+from geotag.index.layouts import RecordLayout, layout_of
 from geotag.index.search import Hits, Query, Shards
-from geotag.records import AnyElements
-from geotag_workers import metrics
-from geotag_workers.listening import bearer
+from geotag.index.state import IndexState
+from geotag.records import Features
+from geotag_workers.observability import metrics
+from geotag_workers.serving.access import bearer
+from geotag_workers.serving.retries import run_periodically
 from geotag_workers.settings import Settings, read_setting_file
-from geotag_workers.shards.protocol import (
-    SERVICE,
-    Arrays,
-    Call,
-    pack,
-    query_arrays,
-    unpack,
-    unpack_elements,
-    unpack_hits,
-)
-from geotag_workers.waiting import repeat
+from geotag_workers.shards import protocol
+from geotag_workers.shards.shard_pb2 import FeaturesRequest, Target
+from geotag_workers.shards.shard_pb2_grpc import ShardStub
 
-# A replica that failed is tried last for this long, so that a hung one does not cost every call its deadline.
-_SHUNNED_S = 10.0
+# An address that failed is tried last for this long, so that a hung one does not cost every call its deadline.
+_SUSPECT_S = 10.0
 _CHECK_EVERY_S = 5.0
+# gRPC balances and retries among the replicas that one name resolves to, and passes over those still loading.
+_SERVICE_CONFIG = {
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "healthCheckConfig": {"serviceName": ""},
+    "methodConfig": [
+        {
+            "name": [{"service": protocol.SERVICE}],
+            "retryPolicy": {
+                "maxAttempts": 3,
+                "initialBackoff": "0.01s",
+                "maxBackoff": "0.1s",
+                "backoffMultiplier": 2,
+                "retryableStatusCodes": ["UNAVAILABLE"],
+            },
+        }
+    ],
+}
 _CHANNEL_OPTIONS = [
-    ("grpc.lb_policy_name", "round_robin"),  # for a name that resolves to several replicas
+    ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.dns_min_time_between_resolutions_ms", 1000),  # a replaced pod has a new address
@@ -49,29 +63,27 @@ class RemoteShards:
         ]
         self._pool = ThreadPoolExecutor(settings.threads * len(self._replicas), "shard-call")
         for replicas in self._replicas:  # so that a shard's absence shows before a photo needs it
-            repeat(replicas.check, _CHECK_EVERY_S)
+            run_periodically(replicas.check, _CHECK_EVERY_S)
 
-    def __call__(self, latest: Manifest) -> Shards:
-        known = Call(
-            index=latest.uid,
-            model=latest.model.identity,
-            shard=0,
-            shards=len(self._replicas),
-            latest=latest.version,
-            version=0,
-        )
-        return Shards(
-            [_RemoteShard(each, known.model_copy(update={"shard": each.number})) for each in self._replicas], self._pool
-        )
+    def __call__(self, latest: IndexState) -> Shards:
+        def member(replicas: _Replicas) -> _RemoteShard:
+            index, model, shards = latest.uid, latest.model.identity, len(self._replicas)
+            target = Target(index=index, model=model, shard=replicas.number, shards=shards, latest=latest.version)
+            return _RemoteShard(replicas, target, layout_of(latest.model))
+
+        return Shards([member(replicas) for replicas in self._replicas], self._pool)
 
 
 class _Replicas:
+    """A shard's addresses. A gRPC channel takes one name, so turns among several names are taken here."""
+
     def __init__(self, number: int, addresses: str, settings: Settings) -> None:
         self.number, self._deadline_s = number, settings.shard_deadline_s
         token = settings.shard_token
         self._metadata = (("authorization", bearer(token)),) if token else ()
         self._channels = {address: _channel(address, settings) for address in map(str.strip, addresses.split("|"))}
-        self._shunned_until = dict.fromkeys(self._channels, 0.0)
+        self._stubs = {address: ShardStub(channel) for address, channel in self._channels.items()}
+        self._suspect_until = dict.fromkeys(self._channels, 0.0)
         self._turns = itertools.count()
         for outcome in ("answered", "failed"):
             metrics.SHARD_CALLS.labels(number, outcome)
@@ -86,20 +98,19 @@ class _Replicas:
 
         metrics.SHARD_UP.labels(self.number).set(any(map(serves, self._channels.values())))
 
-    def call(self, method: str, call: Call, arrays: Arrays) -> bytes:
-        request, addresses, now = pack(call.model_dump(), arrays), list(self._channels), time.monotonic()
+    def call(self, method: str, request: Message) -> Any:
+        addresses, now = list(self._stubs), time.monotonic()
         first, faults = next(self._turns) % len(addresses), []
-        for address in sorted(addresses[first:] + addresses[:first], key=lambda at: self._shunned_until[at] > now):
-            stub: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channels[address].unary_unary(
-                f"/{SERVICE}/{method}"
-            )
+        for address in sorted(addresses[first:] + addresses[:first], key=lambda at: self._suspect_until[at] > now):
             try:
-                answer = stub(request, timeout=self._deadline_s, metadata=self._metadata)
+                answer = getattr(self._stubs[address], method)(
+                    request, timeout=self._deadline_s, metadata=self._metadata
+                )
             except grpc.RpcError as error:
                 metrics.SHARD_CALLS.labels(self.number, "failed").inc()
                 if error.code() == grpc.StatusCode.UNAUTHENTICATED:
                     raise SetupError("shard_refused", f"shard {self.number} at {address}: {error.details()}") from None
-                self._shunned_until[address] = time.monotonic() + _SHUNNED_S
+                self._suspect_until[address] = time.monotonic() + _SUSPECT_S
                 faults.append(f"{address}: {error.details()}")
             else:
                 metrics.SHARD_CALLS.labels(self.number, "answered").inc()
@@ -110,21 +121,21 @@ class _Replicas:
 @dataclass(frozen=True)
 class _RemoteShard:
     replicas: _Replicas
-    known: Call
+    target: Target
+    layout: RecordLayout
 
     def search(self, query: Query) -> Hits:
-        return unpack_hits(self._ask("Search", query))
+        reply = self.replicas.call("Search", protocol.pack_query(query, self.target))
+        return protocol.unpack_hits(reply, self.layout.model.dimension)
 
     def statistics(self, query: Query) -> Array:
-        return unpack(self._ask("Statistics", query))[1]["statistics"]
+        return np.frombuffer(
+            self.replicas.call("Statistics", protocol.pack_query(query, self.target)).statistics, "<f8"
+        )
 
-    def _ask(self, method: str, query: Query) -> bytes:
-        call = self.known.model_copy(update={"version": query.version, "limit": query.limit, "area": query.area})
-        return self.replicas.call(method, call, query_arrays(query))
-
-    def elements(self, keys: Array, version: int) -> list[AnyElements | None]:
-        call = self.known.model_copy(update={"version": version})
-        return unpack_elements(self.replicas.call("Elements", call, {"keys": keys.view(np.uint8)}))
+    def features(self, keys: Array, version: int) -> list[Features | None]:
+        request = FeaturesRequest(target=self.target, version=version, keys=keys.tobytes())
+        return protocol.unpack_features(self.replicas.call("Features", request), self.layout)
 
 
 def _channel(address: str, settings: Settings) -> grpc.Channel:

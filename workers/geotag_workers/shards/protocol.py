@@ -1,97 +1,89 @@
-"""The calls to a shard. A message is a JSON header and named arrays, as one safetensors buffer.
-
-Unknown fields and arrays are ignored, so a call can gain some without breaking an older shard.
-"""
-
-import json
-from collections.abc import Mapping
-from typing import Any
+"""The library's queries, hits and features as the messages of shard.proto, and back."""
 
 import numpy as np
-from pydantic import BaseModel
-from safetensors.numpy import load, save
 
 from geotag.arrays import Array
 from geotag.geo import Area
-from geotag.index.search import MOST_HITS, Hits, Query, Words
-from geotag.records import AnyElements, Elements, Keypoints
+from geotag.index.layouts import RecordLayout
+from geotag.index.search import MAX_HITS, Hits, Query, Words
+from geotag.records import Features
+from geotag_workers.shards import shard_pb2 as messages
 
-SERVICE = "geotag.v1.Shard"
-_NUMBERS_OF_HITS = ("similarities", "descriptors", "points", "accuracies_m")
-Arrays = Mapping[str, Array]
-
-
-class Call(BaseModel):
-    """What the caller believes the shard to be. A shard that is something else refuses."""
-
-    index: str
-    model: str
-    shard: int
-    shards: int
-    latest: int
-    """The shard must have loaded this version, or a later one."""
-    version: int
-    """The version to answer for."""
-    limit: int = 0
-    area: Area | None = None
+SERVICE = messages.DESCRIPTOR.services_by_name["Shard"].full_name
 
 
-def pack(header: Any, arrays: Arrays) -> bytes:
-    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    return save({"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **tensors})
-
-
-def unpack(message: bytes) -> tuple[Any, Arrays]:
-    arrays = load(message)
-    return json.loads(arrays.pop("header").tobytes()), arrays
-
-
-def query_arrays(query: Query) -> Arrays:
-    words = {name: array for name, array in vars(query.words).items() if array is not None} if query.words else {}
-    return {"descriptor": query.descriptor, **words}
-
-
-def query_of(call: Call, arrays: Arrays, dimension: int) -> Query:
-    words = None
-    if "words" in arrays:
-        # Compiled loops index by these without a check of their own.
-        count, owners = len(arrays["words"]), arrays["owners"].astype(np.uint16).astype(np.int64)
-        vocabulary = arrays["words"].astype(np.uint16).astype(np.int64).reshape(count)
-        words = Words(vocabulary, arrays["codes"].reshape(count, 2), owners, arrays.get("idf"), arrays.get("bursts"))
-    descriptor = arrays["descriptor"].reshape(dimension).astype(np.float32)
-    return Query(descriptor, min(max(call.limit, 1), MOST_HITS), call.version, call.area, words)
-
-
-def pack_hits(hits: Hits) -> bytes:
-    arrays = {"keys": hits.keys.view(np.uint8)} | {name: getattr(hits, name) for name in _NUMBERS_OF_HITS}
-    return pack([details.decode() for details in hits.details_json], arrays)
-
-
-def unpack_hits(message: bytes) -> Hits:
-    details, arrays = unpack(message)
-    texts = np.array([text.encode() for text in details], object)
-    return Hits(
-        keys=arrays["keys"].view("S16"), details_json=texts, **{name: arrays[name] for name in _NUMBERS_OF_HITS}
+def pack_query(query: Query, target: messages.Target) -> messages.SearchRequest:
+    area, words = query.area, query.words
+    return messages.SearchRequest(
+        target=target,
+        version=query.version,
+        limit=query.limit,
+        descriptor=_bytes(query.descriptor, "<f4"),
+        area=messages.Area(lat=area.lat, lon=area.lon, radius_m=area.radius_m) if area else None,
+        words=_pack_words(words) if words else None,
     )
 
 
-def pack_elements(found: list[AnyElements | None]) -> bytes:
-    arrays: dict[str, Array] = {}
-    for number, elements in enumerate(found):
-        names = ("frames", "words", "codes", "owners") if isinstance(elements, Keypoints) else ("codes",)
-        arrays |= {f"{number}.{name}": getattr(elements, name) for name in names} if elements else {}
-    return pack([getattr(elements, "columns", None) for elements in found], arrays)
+def unpack_query(request: messages.SearchRequest, dimension: int) -> Query:
+    """Raises ValueError where the arrays do not fit together."""
+    descriptor = np.frombuffer(request.descriptor, "<f4").reshape(dimension)
+    area = Area(request.area.lat, request.area.lon, request.area.radius_m) if request.HasField("area") else None
+    words = _unpack_words(request.words) if request.HasField("words") else None
+    return Query(descriptor, min(max(request.limit, 1), MAX_HITS), request.version, area, words)
 
 
-def unpack_elements(message: bytes) -> list[AnyElements | None]:
-    columns, arrays = unpack(message)
+def pack_hits(hits: Hits) -> messages.SearchReply:
+    return messages.SearchReply(
+        keys=hits.keys.tobytes(),
+        similarities=_bytes(hits.similarities, "<f4"),
+        descriptors=_bytes(hits.descriptors, "<f2"),
+        points=_bytes(hits.points, "<f8"),
+        accuracies_m=_bytes(hits.accuracies_m, "<f4"),
+        details=hits.details_json.tolist(),
+    )
 
-    def elements(number: int) -> AnyElements | None:
-        if f"{number}.words" in arrays:
-            frames, words, codes, owners = (
-                arrays[f"{number}.{name}"] for name in ("frames", "words", "codes", "owners")
-            )
-            return Keypoints(frames, words, codes, owners)
-        return Elements(arrays[f"{number}.codes"], columns[number]) if columns[number] else None
 
-    return [elements(number) for number in range(len(columns))]
+def unpack_hits(reply: messages.SearchReply, dimension: int) -> Hits:
+    count = len(reply.details)
+    return Hits(
+        keys=np.frombuffer(reply.keys, "S16"),
+        similarities=np.frombuffer(reply.similarities, "<f4"),
+        descriptors=np.frombuffer(reply.descriptors, "<f2").reshape(count, dimension).astype(np.float32),
+        points=np.frombuffer(reply.points, "<f8").reshape(count, 3),
+        accuracies_m=np.frombuffer(reply.accuracies_m, "<f4"),
+        details_json=np.array(list(reply.details), object),
+    )
+
+
+def pack_features(found: list[Features | None], layout: RecordLayout) -> messages.FeaturesReply:
+    return messages.FeaturesReply(records=[layout.pack([each]).tobytes() if each else b"" for each in found])
+
+
+def unpack_features(reply: messages.FeaturesReply, layout: RecordLayout) -> list[Features | None]:
+    return [layout.unpack(np.frombuffer(record, layout.dtype)[0]) if record else None for record in reply.records]
+
+
+def _pack_words(words: Words) -> messages.Words:
+    return messages.Words(
+        words=_bytes(words.words, "<u2"),
+        codes=_bytes(words.codes, "<u8"),
+        owners=_bytes(words.owners, "<u2"),
+        idf=None if words.idf is None else _bytes(words.idf, "<f8"),
+        bursts=None if words.bursts is None else _bytes(words.bursts, "<f8"),
+    )
+
+
+def _unpack_words(message: messages.Words) -> Words:
+    # Compiled loops index by these without a check of their own, so their type and shape are the check.
+    words = np.frombuffer(message.words, "<u2").astype(np.int64)
+    return Words(
+        words,
+        np.frombuffer(message.codes, "<u8").reshape(len(words), 2).copy(),
+        np.frombuffer(message.owners, "<u2").reshape(len(words)).astype(np.int64),
+        np.frombuffer(message.idf, "<f8") if message.HasField("idf") else None,
+        np.frombuffer(message.bursts, "<f8") if message.HasField("bursts") else None,
+    )
+
+
+def _bytes(array: Array, dtype: str) -> bytes:
+    return array.astype(dtype).tobytes()

@@ -3,27 +3,30 @@
 import logging
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import grpc
+import numpy as np
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_health.v1.health import HealthServicer
-from safetensors import SafetensorError
 
 from geotag.errors import GeotagError
-from geotag.index.manifest import Manifest
-from geotag.index.search import MOST_HITS
+from geotag.index.search import MAX_HITS
 from geotag.index.shard import Shard, ShardLoader
+from geotag.index.state import IndexState
 from geotag.index.store import Store
 from geotag.parallel import use_serial_algebra
-from geotag_workers import health
-from geotag_workers.following import follow_index
-from geotag_workers.listening import listen_address, shows_token
-from geotag_workers.monitoring import serve_monitoring
-from geotag_workers.redis_link import RedisLink
+from geotag_workers.observability import health
+from geotag_workers.observability.server import serve_monitoring
+from geotag_workers.serving.access import listen_address, shows_token
+from geotag_workers.serving.cache import RedisCache
+from geotag_workers.serving.watcher import watch_index
 from geotag_workers.settings import Settings, bad_setting, read_setting_file
-from geotag_workers.shards.protocol import SERVICE, Arrays, Call, pack, pack_elements, pack_hits, query_of, unpack
+from geotag_workers.shards import protocol
+from geotag_workers.shards import shard_pb2 as messages
+from geotag_workers.shards.shard_pb2_grpc import ShardServicer, add_ShardServicer_to_server
 
 logger = logging.getLogger(__name__)
 
@@ -39,13 +42,13 @@ def run_shard(settings: Settings) -> None:
     service, checks = ShardService(settings), HealthServicer()
     checks.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
     server = grpc.server(ThreadPoolExecutor(settings.threads + _SPARE_THREADS), options=[("grpc.so_reuseport", 0)])
-    server.add_generic_rpc_handlers([service.handlers()])
+    add_ShardServicer_to_server(service, server)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     _listen(server, settings)
     serve_monitoring(settings, METRICS_PORT + settings.shard_number)
     health.count_computing_as_progress(settings.stuck_after_s / 4)
     server.start()
-    follow_index(service.refresh, settings, RedisLink(settings))
+    watch_index(service.refresh, settings, RedisCache(settings))
     checks.set("", health_pb2.HealthCheckResponse.SERVING)
     logger.info("ready; serving shard %d at %s", settings.shard_number, settings.shard_listen)
     stopping = threading.Event()
@@ -68,14 +71,14 @@ def _listen(server: grpc.Server, settings: Settings) -> None:
         raise bad_setting("shard_listen", f"cannot listen on {settings.shard_listen}") from None
 
 
-class ShardService:
+class ShardService(ShardServicer):
     def __init__(self, settings: Settings) -> None:
         self._settings, self._store = settings, Store(settings.index_location)
         self._loader: ShardLoader | None = None
-        self._loaded: tuple[Manifest, Shard] | None = None
+        self._loaded: tuple[IndexState, Shard] | None = None
         self._lock = threading.RLock()
 
-    def refresh(self) -> Manifest | None:
+    def refresh(self) -> IndexState | None:
         with self._lock:
             latest = self._store.latest()
             if latest and not (self._loaded and self._loaded[0] == latest):
@@ -83,57 +86,53 @@ class ShardService:
             health.note_progress()
             return self._loaded[0] if self._loaded else None
 
-    def handlers(self) -> grpc.GenericRpcHandler:
-        def search(shard: Shard, call: Call, arrays: Arrays) -> bytes:
-            return pack_hits(shard.search(query_of(call, arrays, shard.model.dimension)))
+    def Search(self, request: messages.SearchRequest, context: grpc.ServicerContext) -> messages.SearchReply:
+        with self._serving(request.target, context) as shard:
+            return protocol.pack_hits(shard.search(protocol.unpack_query(request, shard.layout.model.dimension)))
 
-        def statistics(shard: Shard, call: Call, arrays: Arrays) -> bytes:
-            return pack(None, {"statistics": shard.statistics(query_of(call, arrays, shard.model.dimension))})
+    def Statistics(self, request: messages.SearchRequest, context: grpc.ServicerContext) -> messages.StatisticsReply:
+        with self._serving(request.target, context) as shard:
+            statistics = shard.statistics(protocol.unpack_query(request, shard.layout.model.dimension))
+            return messages.StatisticsReply(statistics=statistics.astype("<f8").tobytes())
 
-        def elements(shard: Shard, call: Call, arrays: Arrays) -> bytes:
-            return pack_elements(shard.elements(arrays["keys"].view("S16")[: 2 * MOST_HITS], call.version))
+    def Features(self, request: messages.FeaturesRequest, context: grpc.ServicerContext) -> messages.FeaturesReply:
+        with self._serving(request.target, context) as shard:
+            keys = np.frombuffer(request.keys, "S16")[: 2 * MAX_HITS]
+            return protocol.pack_features(shard.features(keys, request.version), shard.layout)
 
-        methods = {"Search": search, "Statistics": statistics, "Elements": elements}
-        return grpc.method_handlers_generic_handler(
-            SERVICE, {name: self._method(each) for name, each in methods.items()}
-        )
-
-    def _load(self, manifest: Manifest) -> tuple[Manifest, Shard]:
+    def _load(self, state: IndexState) -> tuple[IndexState, Shard]:
         if self._loader is None:
-            count = self._settings.shards or manifest.shards
+            count = self._settings.shards or state.shards
             if self._settings.shard_number >= count:
                 raise bad_setting("shard_number", f"it must be below the number of shards, {count}; see --shards")
             self._loader = ShardLoader(self._store, self._settings.shard_number, count)
-        return manifest, self._loader.load(manifest)
+        return state, self._loader.load(state)
 
-    def _method(self, answer: Callable[[Shard, Call, Arrays], bytes]) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
-            token, shown = self._settings.shard_token, dict(context.invocation_metadata()).get("authorization", "")
-            if token and not shows_token(str(shown), token):
-                context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
-            try:
-                header, arrays = unpack(request)
-                call = Call.model_validate(header)
-                return answer(self._shard_for(call, context), call, arrays)
-            except GeotagError as error:
-                context.abort(grpc.StatusCode.UNAVAILABLE, error.message)
-            except (SafetensorError, LookupError, ValueError):
-                context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the call is malformed")
+    @contextmanager
+    def _serving(self, target: messages.Target, context: grpc.ServicerContext) -> Iterator[Shard]:
+        """Admits a call, and turns its faults into statuses."""
+        token, shown = self._settings.shard_token, dict(context.invocation_metadata()).get("authorization", "")
+        if token and not shows_token(str(shown), token):
+            context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+        try:
+            yield self._shard_for(target, context)
+        except GeotagError as error:
+            context.abort(grpc.StatusCode.UNAVAILABLE, error.message)
+        except (LookupError, ValueError):
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the call is malformed")
 
-        return grpc.unary_unary_rpc_method_handler(handle)
-
-    def _shard_for(self, call: Call, context: grpc.ServicerContext) -> Shard:
+    def _shard_for(self, target: messages.Target, context: grpc.ServicerContext) -> Shard:
         # The caller may have heard of a version before we did.
-        if self._loaded and self._loaded[0].version < call.latest and self._lock.acquire(timeout=_LOAD_WAIT_S):
+        if self._loaded and self._loaded[0].version < target.latest and self._lock.acquire(timeout=_LOAD_WAIT_S):
             try:
                 self.refresh()
             finally:
                 self._lock.release()
-        if self._loaded is None or self._loader is None or self._loaded[0].version < call.latest:
-            context.abort(grpc.StatusCode.UNAVAILABLE, f"version {call.latest} is not loaded yet")
-        manifest, shard = self._loaded
-        ours = manifest.uid, manifest.model.identity, self._loader.number, self._loader.count
-        if ours != (call.index, call.model, call.shard, call.shards):
+        if self._loaded is None or self._loader is None or self._loaded[0].version < target.latest:
+            context.abort(grpc.StatusCode.UNAVAILABLE, f"version {target.latest} is not loaded yet")
+        state, shard = self._loaded
+        ours = state.uid, state.model.identity, self._loader.number, self._loader.count
+        if ours != (target.index, target.model, target.shard, target.shards):
             context.abort(
                 grpc.StatusCode.FAILED_PRECONDITION, "it serves index {}, model {}, shard {} of {}".format(*ours)
             )

@@ -16,14 +16,13 @@ from typing import Any, Generic, Protocol, TypeVar
 import faust
 
 from geotag.errors import UnavailableError
-from geotag_workers import health, metrics
+from geotag_workers.observability import health, metrics
 from geotag_workers.settings import Settings
 from geotag_workers.streaming.connection import sasl_login, tls_context
 from geotag_workers.streaming.lag import Backlog
 from geotag_workers.streaming.messages import Message
 from geotag_workers.streaming.pacing import pace_empty_fetches
 from geotag_workers.streaming.sending import Sender
-from geotag_workers.waiting import abort
 
 logger = logging.getLogger(__name__)
 Prepared = TypeVar("Prepared")
@@ -31,12 +30,14 @@ Prepared = TypeVar("Prepared")
 # Enough to keep the cores busy while slow fetches are under way.
 MESSAGES_AT_ONCE = 32
 _QUEUED_IN_FAUST = 4
-_MOST_UNACKNOWLEDGED = 2048
+_MAX_UNACKNOWLEDGED = 2048
 _COMMIT_EVERY_S = 1.0
 _MEASURE_EVERY_S = 3.0
 _REQUEST_TIMEOUT_S = 40.0
-# Kubernetes kills a process 30 s after asking it to stop.
-_FINISH_WITHIN_S, _LEAVE_WITHIN_S = 18.0, 8.0
+# Kubernetes kills a process 30 s after asking it to stop. Most of that goes to the messages in hand,
+_FINISH_WITHIN_S = 18.0
+# and the rest to committing and leaving the group.
+_LEAVE_WITHIN_S = 8.0
 
 
 class Handler(Protocol[Prepared]):
@@ -89,7 +90,7 @@ class _Consumer(Generic[Prepared]):
     def __init__(self, app: Any, topic: str, handler: Handler[Prepared], settings: Settings) -> None:
         self._app, self._handler, self._settings = app, handler, settings
         self._preparing: asyncio.Queue[tuple[Any, int, asyncio.Future[Prepared]]] = asyncio.Queue()
-        self._delivering: asyncio.Queue[tuple[Any, asyncio.Future[object]]] = asyncio.Queue(_MOST_UNACKNOWLEDGED)
+        self._delivering: asyncio.Queue[tuple[Any, asyncio.Future[object]]] = asyncio.Queue(_MAX_UNACKNOWLEDGED)
         self._held_messages = self._held_bytes = self._unacknowledged = 0
         self._backlog = Backlog(settings, topic)
         self._progress = asyncio.Condition()
@@ -158,7 +159,7 @@ class _Consumer(Generic[Prepared]):
                 del message
                 await self._announce()
         except Exception as error:
-            abort(error)
+            health.abort(error)
 
     def _has_room(self) -> bool:
         most = max(MESSAGES_AT_ONCE, 4 * self._settings.threads)
@@ -217,5 +218,5 @@ class _Consumer(Generic[Prepared]):
 
 def _or_abort(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
     task = asyncio.create_task(work)
-    task.add_done_callback(lambda done: not done.cancelled() and (error := done.exception()) and abort(error))
+    task.add_done_callback(lambda done: not done.cancelled() and (error := done.exception()) and health.abort(error))
     return task

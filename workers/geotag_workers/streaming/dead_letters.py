@@ -7,14 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from geotag.errors import InputError
 from geotag.results import Failure
-from geotag_workers import metrics
+from geotag_workers.observability import metrics
 from geotag_workers.streaming.messages import Message, Output
 
 logger = logging.getLogger(__name__)
 
 # In base64, this still fits Kafka's default limit of 1 MB. A larger message is found again by its offset.
-_MOST_COPIED_BYTES = 600_000
-_LONGEST_REASON = 2000
+_MAX_COPIED_BYTES = 600_000
+_MAX_REASON_LENGTH = 2000
 
 
 class Source(BaseModel):
@@ -50,10 +50,12 @@ def dead_letter(topic: str, message: Message, id: str, error: InputError) -> Out
     metrics.DEAD_LETTERS.labels(error.code).inc()
     source = Source(topic=message.topic, partition=message.partition, offset=message.offset)
     logger.warning("dead letter %s at %s", error.code, source)
-    letter = DeadLetter(id=id, error=Failure(code=error.code, message=error.message[:_LONGEST_REASON]), source=source)
+    letter = DeadLetter(
+        id=id, error=Failure(code=error.code, message=error.message[:_MAX_REASON_LENGTH]), source=source
+    )
     bare = letter.model_dump_json().encode()
     headers = sum(len(name) * 6 + len(value or b"") + 16 for name, value in message.headers)
-    if len(message.key or b"") + len(message.value or b"") + headers > _MOST_COPIED_BYTES:
+    if len(message.key or b"") + len(message.value or b"") + headers > _MAX_COPIED_BYTES:
         return Output(topic, id.encode(), bare, message.trace_headers)
     letter.original = Original(key=message.key, value=message.value, headers=message.headers)
     return Output(topic, id.encode(), letter.model_dump_json().encode(), message.trace_headers, smaller=bare)

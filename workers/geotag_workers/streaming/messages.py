@@ -14,7 +14,9 @@ _TRACE_HEADERS = (
     "x-amzn-trace-id",
     "x-request-id",
 )
-_MOST_TRACE_HEADERS, _LONGEST_TRACE_HEADER = 16, 8192
+_MAX_TRACE_HEADERS = 16
+# W3C's limit on baggage, the longest of them.
+_MAX_TRACE_HEADER_BYTES = 8192
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class Message:
     def trace_headers(self) -> Headers:
         """Bounded, so that they cannot make a result too large for its topic."""
         found = [(name, value) for name, value in self.headers if name.lower().startswith(_TRACE_HEADERS)]
-        small = [(name, value) for name, value in found if len(name) + len(value or b"") <= _LONGEST_TRACE_HEADER]
-        return small[:_MOST_TRACE_HEADERS]
+        small = [(name, value) for name, value in found if len(name) + len(value or b"") <= _MAX_TRACE_HEADER_BYTES]
+        return small[:_MAX_TRACE_HEADERS]
 
 
 @dataclass(frozen=True)

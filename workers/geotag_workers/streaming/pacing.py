@@ -7,7 +7,7 @@ from typing import Any
 
 from aiokafka.consumer.fetcher import Fetcher
 
-_LEAST_EMPTY_FETCH_S = 0.025
+_MIN_EMPTY_FETCH_S = 0.025
 _fetch = Fetcher._proc_fetch_request
 
 
@@ -15,7 +15,7 @@ async def _paced_fetch(*arguments: Any) -> Any:
     started = time.monotonic()
     if not (has_news := await _fetch(*arguments)):
         with suppress(asyncio.CancelledError):  # as the fetch itself does
-            await asyncio.sleep(started + _LEAST_EMPTY_FETCH_S - time.monotonic())
+            await asyncio.sleep(started + _MIN_EMPTY_FETCH_S - time.monotonic())
     return has_news
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from aiokafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
 
+from geotag.backoff import backoff_delays
 from geotag.errors import SetupError
-from geotag_workers import health
+from geotag_workers.observability import health
 from geotag_workers.streaming.messages import Output
-from geotag_workers.waiting import pauses
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Sender:
         return answer
 
     async def _confirm(self, output: Output, answer: Awaitable[object]) -> None:
-        for pause in pauses():
+        for pause in backoff_delays():
             try:
                 await answer
                 return

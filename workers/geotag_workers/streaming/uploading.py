@@ -10,13 +10,15 @@ from typing import Any
 from kafka.errors import MessageSizeTooLargeError, RecordListTooLargeError
 
 from geotag.errors import InputError
+from geotag.photos.metadata import Metadata
+from geotag.photos.precedence import known_metadata
 from geotag.photos.sources import Entry
 from geotag_workers.settings import Settings
 from geotag_workers.streaming.connection import producer
 from geotag_workers.streaming.topics import require_topics
 
-_MOST_UNCONFIRMED_BYTES = 16 * 2**20
-_MOST_UNCONFIRMED = 256
+_MAX_UNCONFIRMED_BYTES = 16 * 2**20
+_MAX_UNCONFIRMED = 256
 _TOO_LARGE = (MessageSizeTooLargeError, RecordListTooLargeError)
 
 
@@ -37,8 +39,7 @@ def send_entries(
             except _TOO_LARGE:
                 yield entry, _too_large(len(value))
             while (
-                len(unconfirmed) > _MOST_UNCONFIRMED
-                or sum(size for _, size, _ in unconfirmed) > _MOST_UNCONFIRMED_BYTES
+                len(unconfirmed) > _MAX_UNCONFIRMED or sum(size for _, size, _ in unconfirmed) > _MAX_UNCONFIRMED_BYTES
             ):
                 yield _confirm(*unconfirmed.popleft())
         yield from (_confirm(*waiting) for waiting in unconfirmed)
@@ -46,10 +47,8 @@ def send_entries(
 
 def _labeled_value(entry: Entry) -> bytes:
     data, fields = entry.read(), entry.labels.model_dump(exclude_defaults=True)
-    if not entry.labels.position:
-        beside = entry.sidecars()
-        fields |= asdict(beside.position) if beside.position else {}
-        fields["tags"] = entry.labels.tags or beside.tags
+    known = known_metadata(Metadata(), entry.path, entry.labels)
+    fields |= (asdict(known.position) if known.position else {}) | {"tags": known.tags}
     return json.dumps({"id": entry.id, **fields, "image_base64": base64.b64encode(data).decode()}).encode()
 
 

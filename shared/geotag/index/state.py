@@ -1,0 +1,90 @@
+"""One version of an index: which segments it is made of, and which of their rows have ended."""
+
+import hashlib
+import json
+import uuid
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field
+
+from geotag.errors import SetupError
+from geotag.records import FeatureModel
+
+FORMAT = 1
+# A row is seen by the versions from its `since` up to, and without, its `until`.
+NEVER = 2**63 - 1
+REMOVED = 0
+
+# An index may come from someone else, and we delete what its state names. So no name may leave the store.
+Name = Annotated[str, Field(pattern=r"^[0-9a-f-]+$")]
+OwnPath = Annotated[str, Field(pattern=r"^(segments|trained|vocabularies|renditions/[0-9a-f]{2})/[0-9a-f-]+\.[a-z]+$")]
+
+
+class SegmentEntry(BaseModel):
+    name: Name
+    rows: int
+    rows_sha256: str
+    details_sha256: str
+    published: int = 0
+    """The `since` of the rows that were written before their version was known."""
+    first_ended: int = NEVER
+    """The earliest `until` that the segment's own file holds."""
+    ended: dict[int, int] = {}
+    """The `until` of each row that has ended since the segment was written."""
+
+    @property
+    def paths(self) -> list[str]:
+        return [f"segments/{self.name}.{suffix}" for suffix in ("npy", "jsonl", "features")]
+
+
+class TrainingEntry(BaseModel):
+    path: OwnPath
+    sha256: str
+    data_version: int
+    until: int = NEVER
+    rolled_back: bool = False
+
+
+class IndexState(BaseModel):
+    uid: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    """The same in all versions of an index, and in no other index."""
+    version: int = 0
+    created: float = 0
+    model: FeatureModel
+    shards: int = 1
+    photos: int = 0
+    segments: list[SegmentEntry] = []
+    trainings: list[TrainingEntry] = []
+    changes_since_training: int = 0
+    building: bool = False
+    garbage: list[OwnPath] = []
+    """Files that this version made useless. Listed, so that a crash cannot leave them behind."""
+
+    @property
+    def training(self) -> TrainingEntry | None:
+        return next((training for training in self.trainings if training.until == NEVER), None)
+
+    def dumps(self) -> bytes:
+        body = self.model_dump(mode="json")
+        return json.dumps({"format": FORMAT, "sha256": _checksum(body), "manifest": body}).encode()
+
+    @classmethod
+    def loads(cls, data: bytes, path: str) -> Self:
+        try:
+            document = json.loads(data)
+            if document["format"] != FORMAT:
+                reason = f"{path} has index format {document['format']}, and this geotag reads format {FORMAT}"
+                raise SetupError("format_mismatch", f"{reason}; upgrade geotag")
+            if document["sha256"] == _checksum(document["manifest"]):
+                return cls.model_validate(document["manifest"])
+        except (ValueError, LookupError, TypeError):
+            pass
+        raise damaged(path)
+
+
+def damaged(path: str, how: str = "does not match its checksum") -> SetupError:
+    return SetupError("damaged_index", f"the index is damaged: {path} {how}")
+
+
+def _checksum(body: Any) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()

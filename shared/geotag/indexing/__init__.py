@@ -1,0 +1,1 @@
+"""Putting photos into an index: building and rebuilding it."""

@@ -1,0 +1,58 @@
+"""Spending on a photo what it needs: a glance, then the full pass where that leaves doubt, then another way up."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from PIL import Image
+
+from geotag.locating.decision import Estimate
+from geotag.locating.presets.base import AnyExtractor
+from geotag.records import Features
+
+# From below this, the full pass lifts few photos to the threshold.
+_HOPELESS = 0.15
+# Confidence is calibrated on full features, so a glance must clear the threshold with room to spare.
+_SURE_AT_A_GLANCE = 0.9
+
+Pass = tuple[Image.Image, Callable[[Image.Image], Features]]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One comparison of a photo with the index."""
+
+    pixels: Image.Image
+    estimate: Estimate
+
+
+class Cascade:
+    """Names each pass to make. The caller records what it found before asking for the next."""
+
+    def __init__(self, extractor: AnyExtractor, threshold: float, *, may_glance: bool, may_turn: bool) -> None:
+        self._extractor, self._threshold, self._may_glance, self._may_turn = extractor, threshold, may_glance, may_turn
+        self.answer: Attempt
+
+    def passes(self, pixels: Image.Image) -> Iterator[Pass]:
+        yield from self._glance_then_full_pass(pixels)
+        upright, verification = self.answer, self.answer.estimate.verification
+        if self._may_turn and upright.estimate.confidence < self._threshold:
+            if turn := verification.shortlist.searcher.preset.turn_to_upright(verification):
+                yield from self._glance_then_full_pass(pixels.rotate(turn, expand=True))
+            # A second try is a second chance to be fooled, so it counts only when it settles the matter.
+            if self.answer.estimate.confidence < self._threshold:
+                self.answer = upright
+
+    def record(self, attempt: Attempt) -> None:
+        self.answer = attempt
+
+    def _glance_then_full_pass(self, pixels: Image.Image) -> Iterator[Pass]:
+        if self._may_glance and self._extractor.glance:
+            yield pixels, self._extractor.glance
+            if self._is_settled(self.answer.estimate):
+                return
+        yield pixels, self._extractor.extract
+
+    def _is_settled(self, estimate: Estimate) -> bool:
+        if estimate.confidence >= max(self._threshold, _SURE_AT_A_GLANCE):
+            return not estimate.is_torn
+        return estimate.confidence < min(self._threshold, _HOPELESS)

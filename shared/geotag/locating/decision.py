@@ -1,0 +1,91 @@
+"""Decide: the likeliest places, the spot within the best of them, its radius and its landmark."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from geotag.arrays import Array
+from geotag.geo import to_degrees
+from geotag.locating.places import Places
+from geotag.locating.retrieval import Shortlist
+from geotag.locating.verification import Verification, verify
+from geotag.mmlc.tags import tag_key
+from geotag.models.calibration import Calibration
+from geotag.models.logit import probabilities
+from geotag.models.spots import Viewpoints, find_spot
+from geotag.options import Method
+from geotag.results import Candidate, Landmark
+
+_MAX_CANDIDATES = 5
+_REFERENCES_SHOWN = 5
+# Beyond these, a viewpoint has next to no weight.
+_MAX_VIEWPOINTS = 16
+# The radius is calibrated on the references' full features. A glance places a photo less exactly.
+_GLANCE_RADIUS = 1.15
+# A hint is right about 49 times in 50. It counts only against places outside, so that it alone never makes a pin.
+_ODDS_OUTSIDE_HINT = 0.02
+
+
+@dataclass(frozen=True)
+class Estimate:
+    verification: Verification
+    candidates: list[Candidate]
+    radius_m: float = 0
+    landmark: Landmark | None = None
+    places: Places | None = None
+    best: int = 0
+    """Which of the places the first candidate is."""
+    is_torn: bool = False
+    """Between spots of that place."""
+
+    @property
+    def confidence(self) -> float:
+        return self.candidates[0].confidence if self.candidates else 0.0
+
+
+def decide(verification: Verification, places: Places | None, calibration: Calibration, method: Method) -> Estimate:
+    shortlist, near = verification.shortlist, verification.shortlist.near
+    if places is None:
+        return Estimate(verification, [])
+    odds = np.where(near.contains(places.points), 1, _ODDS_OUTSIDE_HINT) if near else 1.0
+    chances = probabilities(places.evidence, calibration.places[method], odds)
+    best, *others = np.argsort(-chances, kind="stable")[:_MAX_CANDIDATES]
+
+    def candidate(place: int, point: Array, rows: Array) -> Candidate:
+        lat, lon = to_degrees(point)
+        references = [shortlist.hits.details(row).id for row in rows[:_REFERENCES_SHOWN]]
+        return Candidate(lat=lat, lon=lon, confidence=round(float(chances[place]), 5), references=references)
+
+    # VisNN is by definition the nearest neighbour's own position.
+    viewpoints, verification = find_viewpoints(verification, places.members[best][: 1 if method == "visnn" else None])
+    spot = find_spot(viewpoints, calibration.spots)
+    candidates = [candidate(best, spot.point, viewpoints.rows[np.argsort(-spot.chances, kind="stable")])]
+    candidates += [candidate(place, places.points[place], places.members[place]) for place in others]
+    factor = calibration.radius_factor * (_GLANCE_RADIUS if shortlist.features.is_glance else 1)
+    radius_m = round(max(factor * spot.spread_m, spot.accuracy_m), 1)
+    landmark = _landmark(shortlist, viewpoints.rows, spot.chances, chances[best])
+    return Estimate(verification, candidates, radius_m, landmark, places, int(best), spot.is_torn)
+
+
+def find_viewpoints(verification: Verification, members: Array) -> tuple[Viewpoints, Verification]:
+    """Of one place. Those that were not verified yet now are."""
+    shortlist, preset = verification.shortlist, verification.shortlist.searcher.preset
+    rows = preset.rank_viewpoints(shortlist, members)[:_MAX_VIEWPOINTS]
+    verification, hits = verify(shortlist, rows, verification), shortlist.hits
+    evidence = preset.viewpoint_evidence(verification, rows)
+    return Viewpoints(rows, hits.points[rows], hits.accuracies_m[rows], evidence), verification
+
+
+def _landmark(shortlist: Shortlist, rows: Array, chances: Array, confidence: float) -> Landmark | None:
+    """The label that most of the viewpoints' weight stands behind."""
+    clusters, given = shortlist.landmarks[rows].tolist(), [shortlist.hits.details(row).landmark for row in rows]
+    # A name given since the last training already wins over the one discovered for its cluster.
+    renamed = {cluster: name for cluster, name in zip(clusters[::-1], given[::-1], strict=True) if name}
+    votes: defaultdict[str, float] = defaultdict(float)
+    spellings: dict[str, str] = {}
+    for cluster, name, chance in zip(clusters, given, chances.tolist(), strict=True):
+        if label := name or (cluster >= 0 and (renamed.get(cluster) or shortlist.searcher.landmarks.labels[cluster])):
+            votes[spellings.setdefault(tag_key(label), label)] += chance
+    label = max(votes, key=votes.__getitem__, default=None)
+    return Landmark(label=label, score=round(votes[label] * confidence, 4)) if label and votes[label] > 0.5 else None

@@ -1,0 +1,29 @@
+"""Presets: all that differs between kinds of features. Nothing outside this package asks which one an index has."""
+
+from geotag.features.extractor import DEFAULT_PATCHES
+from geotag.index.state import IndexState
+from geotag.index.store import Store
+from geotag.locating.presets.base import AnyExtractor, ExtractorOptions, Preset
+from geotag.locating.presets.paper import PaperPreset
+from geotag.locating.presets.patches import PatchPreset
+from geotag.models.trained import TrainedModels
+from geotag.options import PresetName
+from geotag.records import FeatureModel
+
+PRESETS: dict[PresetName, Preset] = {
+    "default": PatchPreset(DEFAULT_PATCHES),
+    "accurate": PatchPreset(2 * DEFAULT_PATCHES),
+    "paper": PaperPreset(),
+}
+
+
+def preset_of(model: FeatureModel) -> Preset:
+    return PRESETS["paper"] if model.kind == "rootsift" else PatchPreset(model.patches)
+
+
+def load_extractor(store: Store, model: FeatureModel, options: ExtractorOptions) -> AnyExtractor:
+    return preset_of(model).load_extractor(store, model, options)
+
+
+def load_models(store: Store, state: IndexState) -> TrainedModels:
+    return TrainedModels.read(store, state, preset_of(state.model).default_calibration)

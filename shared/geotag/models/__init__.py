@@ -1,0 +1,1 @@
+"""What a training produces: transforms, calibration and landmarks."""

@@ -1,0 +1,62 @@
+"""The fine scale: where inside a place the photo was taken, and how far off that may be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geotag.arrays import Array
+from geotag.geo import DEFAULT_ACCURACY_M
+from geotag.models.logit import Evidence, Weights, probabilities
+
+# A kernel this wide takes in the references within about 25 m.
+SPOT_SIGMA_M = 15.0
+# Steps of mean shift. By then the point moves less than a metre.
+_CLIMBS = 3
+# Viewpoints that lie this many times their accuracy apart are different spots.
+_TORN = 2
+# A mean distance would let one unlikely, far viewpoint widen every radius.
+_SPREAD_QUANTILE = 0.8
+
+
+@dataclass(frozen=True)
+class Viewpoints:
+    """The references of one place that may have been taken where the query was."""
+
+    rows: Array
+    points: Array
+    accuracies_m: Array
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Spot:
+    point: Array
+    chances: Array
+    """For each viewpoint, that it is the right one."""
+    spread_m: float
+    """The error to expect, before calibration."""
+    accuracy_m: float
+    """Of the references that it rests on. No radius is smaller."""
+    is_torn: bool
+    """Between viewpoints that lie further apart than their positions' errors explain."""
+
+
+def find_spot(viewpoints: Viewpoints, weights: Weights) -> Spot:
+    """The densest part of the viewpoints. Their mean could lie between two spots, where nothing matches."""
+    points, chances = viewpoints.points, probabilities(viewpoints.evidence, weights)
+    # A rough position spreads its weight over a wider area, and so has little of it at any one spot.
+    masses = chances * np.square(DEFAULT_ACCURACY_M / np.maximum(viewpoints.accuracies_m, DEFAULT_ACCURACY_M))
+    masses /= masses.sum()
+    point = points[(closeness(points[:, None], points) @ masses).argmax()]
+    for _ in range(_CLIMBS):
+        pull = masses * closeness(points, point)
+        point = pull @ points / pull.sum()
+    accuracy = float(masses @ viewpoints.accuracies_m)
+    distances, least = np.linalg.norm(points - point, axis=1), max(SPOT_SIGMA_M, accuracy / 2)
+    reach = float(np.quantile(distances, _SPREAD_QUANTILE, weights=masses, method="inverted_cdf"))
+    return Spot(point, chances, least + reach, accuracy, bool(least + masses @ distances > _TORN * accuracy))
+
+
+def closeness(a: Array, b: Array) -> Array:
+    kernel: Array = np.exp(-0.5 * np.square(a - b).sum(axis=-1) / SPOT_SIGMA_M**2)
+    return kernel

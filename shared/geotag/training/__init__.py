@@ -1,0 +1,1 @@
+"""Learning landmarks, transforms and the calibration from an index's own photos."""

@@ -1,0 +1,131 @@
+"""An index over time: additions, trainings, rollback, pins, rebuilds and interrupted builds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from geotag import GeotagError, Geotagger
+from geotag.arrays import unit
+from geotag.features.extractor import Extractor
+from geotag.geo import Position
+from geotag.index import compaction
+from geotag.index.store import Store
+from geotag.index.writer import IndexWriter
+from geotag.indexing import building
+from geotag.indexing.rebuilding import rebuild_index
+from geotag.indexing.references import make_reference
+from geotag.locating.presets import PRESETS, load_models
+from geotag.locating.presets.patches import PatchPreset
+from geotag.photos.labels import Labels
+from geotag.photos.sources import list_source
+from geotag.training import run as training
+from geotag_workers.demo.scenes import Scene
+from tests.support.commands import geotag, geotag_json
+from tests.support.pictures import UNINDEXED_SCENE, view
+from tests.support.references import MODEL, new_writer, reference, visible
+
+DEFAULT = PRESETS["default"].default_calibration
+
+
+def test_add_train_rollback_remove_and_pin_from_the_command_line(own_index, tmp_path):
+    def run(*arguments, **options):
+        return geotag_json("index", *arguments, "--index", own_index, **options)
+
+    def answer(**options):
+        return Geotagger.open(own_index, **options).locate(view(UNINDEXED_SCENE))
+
+    for number in range(3):
+        (tmp_path / f"{number}.jpg").write_bytes(view(UNINDEXED_SCENE, number))
+    (tmp_path / "new.csv").write_text("path,lat,lon,tags\n" + "".join(f"{n}.jpg,5,6,mill\n" for n in range(3)))
+    before = run("info")[0]["version"]
+    run("add", tmp_path / "new.csv")
+    assert (answer().location.lat, answer().landmark) == (5, None)
+    geotag("index", "train", "--index", own_index)
+    trained = answer()
+    assert trained.landmark.label == "mill"
+    geotag("index", "rollback", "--index", own_index)
+    assert (answer().location.lat, answer().landmark) == (5, None)
+    assert "no earlier" in geotag("index", "rollback", "--index", own_index, exits=2).stderr
+    assert (answer(version=before).status, answer(version=trained.index_version)) == ("unlocated", trained)
+
+    assert [row["id"] for row in run("remove", "0.jpg", "1.jpg", "2.jpg", "typo", exits=1)] == ["typo"]
+    assert answer().status == answer(version=trained.index_version).status == "unlocated"
+    geotag("index", "compact", "--index", own_index, "--keep-versions-s", 0)
+    assert run("info")[0].items() >= {"photos": 56, "segments": 1}.items()
+    with pytest.raises(GeotagError, match="not kept"):
+        answer(version=before)
+
+
+def test_an_interrupted_build_resumes(tmp_path, scenes, extractor, monkeypatch):
+    monkeypatch.setattr(building, "_PHOTOS_A_VERSION", 20)
+    writer, entries = IndexWriter(Store(tmp_path)), list_source(scenes / "index.csv", labeled=True)
+    adding = building.add_entries(writer, extractor, building.start_build(writer, extractor, entries, 1), 1)
+    for _ in range(45):
+        next(adding)
+    adding.close()
+    assert "resuming: 40 photos" in geotag("index", "build", scenes / "index.csv", "--index", tmp_path).stderr
+    state = writer.store.latest()
+    assert (state.photos, sum(entry.rows for entry in state.segments), state.building) == (56, 56, False)
+
+
+def test_a_rebuild_serves_the_old_version_meanwhile_and_takes_in_what_changes(own_index, extractor):
+    serving, writer, seen = Geotagger.open(own_index), IndexWriter(Store(own_index)), []
+    late = make_reference(extractor, "late", view(UNINDEXED_SCENE, 0), Labels(lat=5, lon=6))
+
+    def meanwhile(items, total):
+        seen.append(total)
+        if len(seen) == 1:
+            assert Geotagger.open(own_index).locate(view(1)).landmark.label == Scene(1).name
+            writer.publish({"late": late, "index/red-lighthouse-0.jpg": None}, extractor.model)
+            compaction.merge_small(writer)
+        return items
+
+    state = rebuild_index(writer, Extractor(patches=144), 2, training.TrainingOptions(), meanwhile)
+    assert (state.model.patches, state.photos) == (144, 56)
+    assert "late" in visible(writer.store)
+    assert len(writer.store.blobs.list("segments")) == 3 * len(state.segments)
+    assert serving.refresh()
+    assert serving.locate(view(1)).landmark.label == Scene(1).name
+
+
+def add_places(writer, numbers):
+    """Made-up places of eight photos each, in pairs that look somewhat alike."""
+    photos = {}
+    for number in numbers:
+        look = reference(f"place-{number}").features.descriptor + reference(f"pair-{number // 2}").features.descriptor
+        for id in (f"{number}-{each}" for each in range(8)):
+            photo = reference(id)
+            features = replace(photo.features, descriptor=unit(look + photo.features.descriptor))
+            photos[id] = replace(photo, features=features, position=Position(number, 10))
+    writer.publish(photos, MODEL)
+
+
+def test_an_index_with_enough_places_calibrates_itself(tmp_path):
+    writer = new_writer(tmp_path)
+    for places, is_default in ((range(3), True), (range(3, 12), False)):
+        add_places(writer, places)
+        weights = load_models(writer.store, training.train_index(writer).state).calibration.places["fused"]
+        assert (weights["bias"] == DEFAULT.places["fused"]["bias"]) == is_default
+
+
+def test_a_training_that_does_worse_on_held_out_references_is_not_published(tmp_path, monkeypatch):
+    add_places(writer := new_writer(tmp_path), range(10))
+    first = training.train_index(writer).state.training
+    add_places(writer, range(10, 14))
+    with monkeypatch.context() as broken:
+        broken.setattr(
+            PatchPreset, "fit_places", lambda *_: DEFAULT.places | {"fused": {"bias": 5.0, "similarity": 0.0}}
+        )
+        outcome = training.train_index(writer)
+    assert (outcome.published, outcome.state.training) == (False, first)
+    assert training.train_index(writer).published
+
+
+def test_a_streamed_index_trains_to_the_same_models_as_a_built_one(tmp_path):
+    built, streamed = new_writer(tmp_path / "built"), new_writer(tmp_path / "streamed")
+    add_places(built, range(8))
+    for place in np.random.default_rng(0).permutation(8).tolist():
+        add_places(streamed, [place])
+    files = [training.train_index(writer).state.training.sha256 for writer in (built, streamed)]
+    assert files[0] == files[1]

@@ -1,0 +1,1 @@
+"""From a message to a photo's pixels: events, fetching and the decoder pool."""

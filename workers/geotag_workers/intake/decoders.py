@@ -1,0 +1,120 @@
+"""Decoding in child processes, so that a photo which crashes or hangs a codec costs only that photo."""
+
+import os
+import queue
+import resource
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection, Pipe
+
+from geotag.errors import InputError
+from geotag.photos.decoding import Photo, decode, large_photo_turn
+
+_CHILD_MEMORY_BYTES = 2 * 2**30
+_WANTS_TURN = "turn"
+
+
+class DecoderPool:
+    def __init__(self, deadline_s: float, module: str = __name__) -> None:
+        self._deadline_s, self._module = deadline_s, module
+        self._idle: queue.LifoQueue[_Child] = queue.LifoQueue()
+
+    def __call__(self, data: bytes, area: int) -> Photo:
+        try:
+            return self._attempt(self._idle.get_nowait(), data, area)
+        except (queue.Empty, EOFError, OSError):
+            pass
+        # A used child may have died of anything. A photo is blamed only for the death of a fresh one.
+        child = _Child(self._module)
+        try:
+            return self._attempt(child, data, area)
+        except TimeoutError:
+            raise InputError("decode_timeout", f"decoding took longer than {self._deadline_s:g} s") from None
+        except (EOFError, OSError):
+            raise InputError("decoder_crashed", "the photo ended the process that decoded it") from None
+
+    def _attempt(self, child: "_Child", data: bytes, area: int) -> Photo:
+        try:
+            answer = child.decode(data, area, self._deadline_s)
+        except BaseException:
+            child.close()
+            raise
+        self._idle.put(child)
+        if isinstance(answer, InputError):
+            raise answer
+        return answer
+
+
+class _Child:
+    def __init__(self, module: str) -> None:
+        self._pipe, theirs = Pipe()
+        with theirs:
+            # It parses strangers' files, so it gets none of our secrets.
+            environment = {
+                "OPENBLAS_NUM_THREADS": "1",
+                "MALLOC_ARENA_MAX": "2",
+                "PYTHONPATH": os.pathsep.join(sys.path),
+            }
+            environment |= {name: value for name, value in os.environ.items() if name.startswith(("LD_", "DYLD_"))}
+            command = [sys.executable, "-m", module, str(theirs.fileno())]
+            self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=environment)
+        self._pipe.recv()  # so that a failure to start is never taken for a photo's doing
+
+    def decode(self, data: bytes, area: int, deadline_s: float) -> Photo | InputError:
+        self._pipe.send(area)
+        self._pipe.send_bytes(data)
+        with ExitStack() as held:
+            has_turn = False
+            while self._pipe.poll(deadline_s):
+                answer = self._pipe.recv()
+                if isinstance(answer, Photo | InputError):
+                    return answer
+                has_turn = has_turn or held.enter_context(large_photo_turn)
+                self._pipe.send(_WANTS_TURN)
+        raise TimeoutError
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._pipe.close()
+
+
+class _ParentsTurn:
+    """The parent holds the lock on large photos for us, and so can free it if we die."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+
+    def __enter__(self) -> None:
+        self._pipe.send(_WANTS_TURN)
+        self._pipe.recv()
+
+    def __exit__(self, *_error: object) -> None:
+        """The parent frees the lock when our answer arrives."""
+
+
+def serve(decoder: Callable[[bytes, int, _ParentsTurn], Photo]) -> None:
+    # The parent finishes its photos on these signals, and we end when its pipe closes.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    if sys.platform == "linux":
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(
+            resource.RLIMIT_DATA, (_CHILD_MEMORY_BYTES if hard < 0 else min(hard, _CHILD_MEMORY_BYTES), hard)
+        )
+    pipe = Connection(int(sys.argv[1]))
+    with suppress(EOFError, ConnectionError):
+        pipe.send("ready")
+        while True:
+            area = pipe.recv()
+            try:
+                pipe.send(decoder(pipe.recv_bytes(), area, _ParentsTurn(pipe)))
+            except InputError as error:
+                pipe.send(error)
+
+
+if __name__ == "__main__":
+    serve(decode)

@@ -1,0 +1,218 @@
+"""What a message announces: raw photos, our JSON, S3 and MinIO notifications, and CloudEvents around any of them."""
+
+import base64
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+from urllib.parse import quote, unquote_plus
+
+from pydantic import Field
+
+from geotag.errors import InputError
+from geotag.geo import Area
+from geotag.limits import MAX_JSON_DEPTH, MAX_TEXT_LENGTH, MAX_URI_LENGTH
+from geotag.photos.labels import LATITUDE, LONGITUDE, Authorship, Checked, Labels, Text
+from geotag_workers.streaming.messages import Message
+
+MAX_RECORDS = 1000
+# Beside a photo's base64, JSON holds a few fields. More commas than this would cost memory for nothing.
+_MAX_JSON_VALUES = 200_000
+_VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".3gp", ".mts", ".mpg", ".mpeg", ".wmv"}
+_VIDEO_BRANDS = (b"isom", b"iso2", b"mp41", b"mp42", b"qt  ", b"M4V ", b"3gp", b"avc1", b"MSNV", b"XAVC")
+_SIDECAR_SUFFIXES = {".xmp", ".json", ".aae"}
+
+
+@dataclass(frozen=True)
+class Upload:
+    id: str
+    data: bytes | None = None
+    uri: str | None = None
+    labels: Labels = field(default_factory=Labels)
+    near: Area | None = None
+
+
+@dataclass(frozen=True)
+class Deletion:
+    id: str
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Refused:
+    id: str
+    error: InputError
+
+
+Event = Upload | Deletion | Skipped | Refused
+
+
+class Near(Checked):
+    lat: Annotated[float, Field(ge=-90, le=90), LATITUDE]
+    lon: Annotated[float, Field(ge=-180, le=180), LONGITUDE]
+    radius_m: Annotated[float, Field(gt=0)]
+
+    @property
+    def area(self) -> Area:
+        return Area(self.lat, self.lon, self.radius_m)
+
+
+class Identity(Checked):
+    model_config = Checked.model_config | {"str_strip_whitespace": False}
+
+    id: Text | None = None
+
+
+class Whereabouts(Checked):
+    uri: Annotated[str, Field(max_length=MAX_URI_LENGTH)] | None = None
+    near: Near | None = None
+
+
+class _Named(Checked):
+    name: Text
+
+
+class _Object(Checked):
+    key: Annotated[str, Field(max_length=MAX_URI_LENGTH)]
+    contentType: str = ""
+
+
+class _S3(Checked):
+    bucket: _Named
+    object: _Object
+
+
+class _Record(Checked):
+    eventName: str
+    s3: _S3
+
+
+def parse(message: Message, *, labeled: bool = False) -> list[Event]:
+    """Never raises: what cannot be understood comes back as Refused. Only `labeled` messages may state a position."""
+    id = f"{message.topic}-{message.partition}-{message.offset}"
+    try:
+        id = _key_text(message.key) or id
+        if message.value is None:
+            return [Deletion(id)]
+        return _from_bytes(message.value, message.header("content-type"), id, labeled, nested=False)
+    except InputError as error:
+        return [Refused(id, error)]
+
+
+def _key_text(key: bytes | None) -> str:
+    """Empty where it cannot serve as an id."""
+    text = (key or b"")[: 4 * MAX_TEXT_LENGTH + 1].decode(errors="backslashreplace")
+    return text if len(text) <= MAX_TEXT_LENGTH else ""
+
+
+def _from_bytes(value: bytes, content_type: str, id: str, labeled: bool, *, nested: bool) -> list[Event]:
+    if value[:256].removeprefix(b"\xef\xbb\xbf").lstrip()[:1] in (b"{", b"["):
+        document = _load_json(value)
+        if content_type.lower().startswith("application/cloudevents-batch") and isinstance(document, list):
+            return _each_record(document, lambda part: _from_json(part, id, labeled, nested=nested))
+        return _from_json(document, id, labeled, nested=nested)
+    return [Skipped("video") if content_type.lower().startswith("video/") or _is_video(value) else Upload(id, value)]
+
+
+def _from_json(document: Any, id: str, labeled: bool, *, nested: bool) -> list[Event]:
+    try:
+        if not isinstance(document, dict):
+            raise InputError("bad_message", "the JSON is not an object")
+        if "specversion" in document and not nested:
+            # A CloudEvent's own id names the event, not the photo.
+            if "data_base64" in document:
+                data, content_type = _from_base64(document["data_base64"]), str(document.get("datacontenttype"))
+                return _from_bytes(data, content_type, id, labeled, nested=True)
+            if document.get("data") is None:
+                return [Skipped("other")]
+            return _from_json(document["data"], id, labeled, nested=True)
+        if document.get("Event") == "s3:TestEvent":
+            return [Skipped("test")]
+        if "Records" in document:
+            return _each_record(document["Records"], lambda record: [_from_record(record, id)])
+        if "s3" in document and "eventName" in document:
+            return [_from_record(document, id)]
+        id = Identity.check(document, "bad_message").id or id
+        return [_from_our_json(document, id, labeled)]
+    except InputError as error:
+        return [Refused(id, error)]
+
+
+def _from_our_json(document: dict[str, Any], id: str, labeled: bool) -> Event:
+    fields, encoded = Whereabouts.check(document, "bad_message"), document.get("image_base64")
+    if (fields.uri is None) == (encoded is None):
+        raise InputError("bad_message", "the message needs either `uri` or `image_base64`")
+    labels = Labels.check(
+        document if labeled else {name: document.get(name) for name in Authorship.model_fields}, "bad_message"
+    )
+    data = None if encoded is None else _from_base64(encoded)
+    if _is_video(data or b"") or _suffix((fields.uri or "").partition("?")[0]) in _VIDEO_SUFFIXES:
+        return Skipped("video")
+    return Upload(id, data, fields.uri, labels, fields.near.area if fields.near else None)
+
+
+def _from_record(document: Any, id: str) -> Event:
+    try:
+        record = _Record.check(document, "bad_message")
+    except InputError as error:
+        return Refused(id, error)
+    bucket, key = record.s3.bucket.name, unquote_plus(record.s3.object.key)
+    name = record.eventName.removeprefix("s3:")
+    if name.startswith(("ObjectRemoved:", "LifecycleExpiration:")):
+        return Deletion(f"{bucket}/{key}")
+    if not name.startswith("ObjectCreated:") or name.endswith(("Tagging", "Retention", "LegalHold")):
+        return Skipped("other")
+    if record.s3.object.contentType.startswith("video/") or _suffix(key) in _VIDEO_SUFFIXES:
+        return Skipped("video")
+    if key.endswith("/") or _suffix(key) in _SIDECAR_SUFFIXES:
+        return Skipped("other")
+    return Upload(f"{bucket}/{key}", uri=f"s3://{bucket}/{quote(key)}")
+
+
+def _load_json(value: bytes) -> Any:
+    if value.count(b",") > _MAX_JSON_VALUES:
+        raise InputError("bad_message", f"the JSON holds more than the limit of {_MAX_JSON_VALUES} values")
+    too_deep = InputError("json_too_deep", f"the JSON is nested deeper than the limit of {MAX_JSON_DEPTH}")
+    try:
+        document = json.loads(value)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise InputError("bad_message", f"the JSON cannot be read: {error}") from None
+    level = [document]
+    for _ in range(MAX_JSON_DEPTH):
+        children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
+        level = [child for child in children if isinstance(child, dict | list)]
+    if level:
+        raise too_deep
+    return document
+
+
+def _each_record(records: Any, read: Callable[[Any], list[Event]]) -> list[Event]:
+    """An empty list counts as one skipped event."""
+    if not isinstance(records, list) or len(records) > MAX_RECORDS:
+        raise InputError("bad_message", f"the records must be a list of at most {MAX_RECORDS}")
+    return [event for record in records for event in read(record)] or [Skipped("other")]
+
+
+def _from_base64(text: Any) -> bytes:
+    try:
+        # As browsers and other languages write it: behind a data: prefix, wrapped, URL-safe or without padding.
+        payload = "".join(text.rpartition("base64,")[2].split()).rstrip("=")
+        return base64.b64decode(payload + "=" * (-len(payload) % 4), altchars=b"-_", validate=True)
+    except (AttributeError, ValueError):
+        raise InputError("bad_message", "the photo is not valid base64") from None
+
+
+def _suffix(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def _is_video(data: bytes) -> bool:
+    is_mp4 = data[4:8] == b"ftyp" and data[8:12].startswith(_VIDEO_BRANDS)
+    return is_mp4 or data.startswith(b"\x1a\x45\xdf\xa3") or data[8:12] == b"AVI "
