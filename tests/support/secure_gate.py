@@ -1,6 +1,7 @@
 """TLS and SASL/PLAIN in front of a broker that has neither. Only logged-in connections are passed on."""
 
 import asyncio
+import socket
 import ssl
 import struct
 import sys
@@ -36,6 +37,8 @@ async def log_in(reader, writer, broker_reader, broker_writer):
             writer.write(framed(correlation + struct.pack(">hih", 0, 1, 5) + b"PLAIN"))
         elif api == SASL_AUTHENTICATE:
             is_right = f"\0{USER}\0{PASSWORD}".encode() in frame
+            if not is_right:  # the hardest case for a client: the refusal and the hang-up arrive as one
+                writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
             writer.write(framed(correlation + authenticate_response(version, 0 if is_right else AUTHENTICATION_FAILED)))
             return is_right
         else:

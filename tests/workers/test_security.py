@@ -37,7 +37,8 @@ def test_workers_and_commands_log_in_over_tls(tmp_path, scenes_index):
         assert "sesame" not in tagger.output
 
         wrong = geotag("topics", "create", env=env | {"GEOTAG_SASL_PASSWORD": "guess"}, exits=2).stderr
-        assert "authentication" in wrong.lower()
+        assert "Authentication" in wrong
+        assert "[broker_refused]" in wrong
         assert "guess" not in wrong
         # With no authority named, SASL still insists on TLS, and on a certificate that the system trusts.
         assert (

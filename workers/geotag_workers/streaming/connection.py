@@ -1,7 +1,6 @@
 """Reaching Kafka. Workers and commands share one way of securing the connection."""
 
 import logging
-import re
 import ssl
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -12,6 +11,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 
 from geotag.errors import SetupError, UnavailableError
 from geotag_workers.settings import Settings, bad_setting
+from geotag_workers.streaming.refusals import RefusalLog
 
 _BOOTSTRAP_MS = 10_000
 _DELIVERY_MS = 120_000
@@ -69,22 +69,9 @@ def reader(settings: Settings) -> AbstractContextManager[Any]:
     )
 
 
-class _Refusals(logging.Handler):
-    """The client reports a wrong password or certificate as a timeout, and names the cause only in its log."""
-
-    last, hung_up = "", False
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.hung_up |= "socket disconnected" in record.getMessage()
-        if cause := re.search(
-            r"SaslAuthenticationFailed|UnsupportedSaslMechanism|certificate verify failed[^(]*", record.getMessage()
-        ):
-            self.last = cause[0].strip()
-
-
 @contextmanager
 def _client(kind: Any, settings: Settings, **options: Any) -> Iterator[Any]:
-    refusals, log = _Refusals(), logging.getLogger("kafka")
+    refusals, log = RefusalLog(), logging.getLogger("kafka")
     log.handlers, log.propagate = [refusals], False
     context, login = tls_context(settings), sasl_login(settings)
     protocol = ("SASL_" if login else "") + ("SSL" if context else "PLAINTEXT")
@@ -97,10 +84,8 @@ def _client(kind: Any, settings: Settings, **options: Any) -> Iterator[Any]:
             yield client
     except KafkaError as error:
         where = f"Kafka at {','.join(settings.brokers)} ({protocol})"
-        if refusals.last:
-            raise SetupError("broker_refused", f"{where}: {refusals.last}") from None
+        if refusals.cause:
+            raise SetupError("broker_refused", f"{where}: {refusals.cause}") from None
         if error.retriable or isinstance(error, KafkaTimeoutError):
-            # The client drops a refusal that arrives together with the end of the connection.
-            hint = "; it hangs up, as it does when authentication fails" if login and refusals.hung_up else ""
-            raise UnavailableError("broker_unavailable", f"{where} does not answer: {error}{hint}") from None
+            raise UnavailableError("broker_unavailable", f"{where} does not answer: {error}") from None
         raise SetupError("broker_refused", f"{where}: {error}") from None
