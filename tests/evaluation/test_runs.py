@@ -20,7 +20,7 @@ def references(evaluated):
 def test_a_query_matches_neither_itself_nor_a_copy_nor_on_request_its_uploader(geotagger):
     original, evaluator = view(0, 0), Evaluator(geotagger)
     copy = encode(Image.open(io.BytesIO(original)).resize((280, 210)), quality=70)
-    assert OWN in references(geotagger.locate(copy))
+    assert references(geotagger.locate(copy))[0] == OWN
     assert OWN not in references(evaluator("a copy", copy, Truth()))
     best = references(evaluator("new", view(), Truth()))[0]
     assert best not in references(evaluator(best, view(), Truth()))

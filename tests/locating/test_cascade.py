@@ -8,17 +8,19 @@ from geotag.features.patches import busiest, prepare
 from geotag.locating.retrieval import Tuning
 from geotag_workers.demo.scenes import Scene
 from tests.support.commands import geotag
-from tests.support.pictures import view
+from tests.support.pictures import encode, view
 
 
 def patches_seen(geotagger, photo):
     return len(geotagger.examine(photo).attempt.estimate.verification.shortlist.features.elements.codes)
 
 
-def test_a_glance_answers_only_what_it_is_sure_enough_of(geotagger):
-    assert patches_seen(geotagger, view(2)) == 100
-    for doubting in ({"threshold": 1}, {"tuning": Tuning(glance=False)}, {"method": "dvem"}):
-        assert patches_seen(replace(geotagger, **doubting), view(2)) > 240
+def test_a_glance_turns_photos_away_and_never_makes_a_pin(geotagger):
+    unrelated = encode(Image.effect_mandelbrot((400, 300), (-2, -1, 1, 1), 40))
+    assert patches_seen(geotagger, unrelated) == 100
+    assert patches_seen(geotagger, view(2)) > 240
+    for doubting in ({"threshold": 0}, {"tuning": Tuning(glance=False)}, {"method": "dvem"}):
+        assert patches_seen(replace(geotagger, **doubting), unrelated) > 240
 
 
 def test_the_accurate_preset_takes_more_pixels_and_no_glance(tmp_path):

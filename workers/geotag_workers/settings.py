@@ -54,7 +54,7 @@ class Settings(BaseSettings):
     )
     dvem_d: PositiveFloat = Field(PLACE_M, description="The reach of a candidate location, in metres.")
     shortlist: int = Field(SHORTLIST_LENGTH, ge=1, le=1000, description="The references retrieved for a photo.")
-    glance: bool = Field(True, description="Let a cheaper first pass answer where it leaves no doubt.")
+    glance: bool = Field(True, description="Let a cheaper first pass turn away photos that match nothing.")
     locations_by_landmark: bool = Field(False, description="Let given landmark names define the candidate locations.")
     mmlc_text: Literal["indicators", "codes", "none"] = Field(
         "indicators", description="MMLC's text features: indicators, codes or none."

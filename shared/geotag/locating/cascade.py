@@ -1,4 +1,4 @@
-"""Spending on a photo what it needs: a glance, then the full pass where that leaves doubt, then another way up."""
+"""Spending on a photo what it needs: a glance, the full pass unless that turns it away, then another way up."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,8 +11,6 @@ from geotag.records import Features
 
 # From below this, the full pass lifts few photos to the threshold.
 _HOPELESS = 0.15
-# Confidence is calibrated on full features, so a glance must clear the threshold with room to spare.
-_SURE_AT_A_GLANCE = 0.9
 
 Pass = tuple[Image.Image, Callable[[Image.Image], Features]]
 
@@ -48,11 +46,6 @@ class Cascade:
     def _glance_then_full_pass(self, pixels: Image.Image) -> Iterator[Pass]:
         if self._may_glance and self._extractor.glance:
             yield pixels, self._extractor.glance
-            if self._is_settled(self.answer.estimate):
+            if self.answer.estimate.confidence < min(self._threshold, _HOPELESS):
                 return
         yield pixels, self._extractor.extract
-
-    def _is_settled(self, estimate: Estimate) -> bool:
-        if estimate.confidence >= max(self._threshold, _SURE_AT_A_GLANCE):
-            return not estimate.is_torn
-        return estimate.confidence < min(self._threshold, _HOPELESS)

@@ -21,8 +21,6 @@ _MAX_CANDIDATES = 5
 _REFERENCES_SHOWN = 5
 # Beyond these, a viewpoint has next to no weight.
 _MAX_VIEWPOINTS = 16
-# The radius is calibrated on the references' full features. A glance places a photo less exactly.
-_GLANCE_RADIUS = 1.15
 # A hint is right about 49 times in 50. It counts only against places outside, so that it alone never makes a pin.
 _ODDS_OUTSIDE_HINT = 0.02
 
@@ -36,8 +34,6 @@ class Estimate:
     places: Places | None = None
     best: int = 0
     """Which of the places the first candidate is."""
-    is_torn: bool = False
-    """Between spots of that place."""
 
     @property
     def confidence(self) -> float:
@@ -62,10 +58,9 @@ def decide(verification: Verification, places: Places | None, calibration: Calib
     spot = find_spot(viewpoints, calibration.spots)
     candidates = [candidate(best, spot.point, viewpoints.rows[np.argsort(-spot.chances, kind="stable")])]
     candidates += [candidate(place, places.points[place], places.members[place]) for place in others]
-    factor = calibration.radius_factor * (_GLANCE_RADIUS if shortlist.features.is_glance else 1)
-    radius_m = round(max(factor * spot.spread_m, spot.accuracy_m), 1)
+    radius_m = round(max(calibration.radius_factor * spot.spread_m, spot.accuracy_m), 1)
     landmark = _landmark(shortlist, viewpoints.rows, spot.chances, chances[best])
-    return Estimate(verification, candidates, radius_m, landmark, places, int(best), spot.is_torn)
+    return Estimate(verification, candidates, radius_m, landmark, places, int(best))
 
 
 def find_viewpoints(verification: Verification, members: Array) -> tuple[Viewpoints, Verification]:

@@ -35,7 +35,7 @@ class Tuning:
     by_landmark: bool = False
     """Photos with a given landmark name form one candidate location, however near or far."""
     glance: bool = True
-    """Let a cheaper pass answer where it leaves no doubt."""
+    """Let a cheaper pass turn away photos that match nothing."""
 
 
 @dataclass(frozen=True)

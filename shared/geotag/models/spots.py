@@ -12,8 +12,6 @@ from geotag.models.logit import Evidence, Weights, probabilities
 SPOT_SIGMA_M = 15.0
 # Steps of mean shift. By then the point moves less than a metre.
 _CLIMBS = 3
-# Viewpoints that lie this many times their accuracy apart are different spots.
-_TORN = 2
 # A mean distance would let one unlikely, far viewpoint widen every radius.
 _SPREAD_QUANTILE = 0.8
 
@@ -37,8 +35,6 @@ class Spot:
     """The error to expect, before calibration."""
     accuracy_m: float
     """Of the references that it rests on. No radius is smaller."""
-    is_torn: bool
-    """Between viewpoints that lie further apart than their positions' errors explain."""
 
 
 def find_spot(viewpoints: Viewpoints, weights: Weights) -> Spot:
@@ -54,7 +50,7 @@ def find_spot(viewpoints: Viewpoints, weights: Weights) -> Spot:
     accuracy = float(masses @ viewpoints.accuracies_m)
     distances, least = np.linalg.norm(points - point, axis=1), max(SPOT_SIGMA_M, accuracy / 2)
     reach = float(np.quantile(distances, _SPREAD_QUANTILE, weights=masses, method="inverted_cdf"))
-    return Spot(point, chances, least + reach, accuracy, bool(least + masses @ distances > _TORN * accuracy))
+    return Spot(point, chances, least + reach, accuracy)
 
 
 def closeness(a: Array, b: Array) -> Array:
