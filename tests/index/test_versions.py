@@ -124,8 +124,8 @@ def test_another_format_or_model_is_refused_by_name(tmp_path):
     writer = new_writer(tmp_path)
     with pytest.raises(SetupError, match=r"made with made-up .* not other"):
         writer.publish({"a": reference("a")}, MODEL.model_copy(update={"name": "other", "sha256": "cd" * 32}))
-    (tmp_path / version_path(2)).write_text(json.dumps({"format": 2}))
-    with pytest.raises(SetupError, match="index format 2"):
+    (tmp_path / version_path(2)).write_text(json.dumps({"format": 3}))
+    with pytest.raises(SetupError, match="index format 3"):
         writer.store.latest()
 
 

@@ -9,13 +9,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from geotag.errors import InputError, SetupError
-from geotag.features.extractor import Extractor
 from geotag.index import compaction
 from geotag.index.state import IndexState
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.indexing.references import make_reference
-from geotag.locating.presets import load_extractor
+from geotag.locating.presets import PRESETS, load_extractor
 from geotag.locating.renditions import features_of_rendition
 from geotag.records import FeatureModel, Reference
 from geotag_workers.intake.decoders import DecoderPool
@@ -51,7 +50,7 @@ def run_indexer(settings: Settings) -> None:
     serve_monitoring(settings, METRICS_PORT)
     retry_outages(lambda: require_topics(settings, settings.labeled_topic, settings.dead_topic))
     state = retry_outages(store.latest)
-    state = state or retry_outages(partial(writer.create, Extractor(settings.model, device=settings.device).model))
+    state = state or retry_outages(partial(writer.create, _first_model(store, settings)))
     metrics.observe_index(state)
     indexer = Indexer(settings, writer, state.model, published)
     health.become_ready()
@@ -62,6 +61,10 @@ def run_indexer(settings: Settings) -> None:
     run_periodically(lambda: compaction.compact(writer, settings.keep_versions_s), settings.compact_every_s, at_start)
     run_periodically(lambda: compaction.sweep(writer), _SWEEP_EVERY_S)
     consume(settings, f"{settings.group}-indexer", settings.labeled_topic, indexer)
+
+
+def _first_model(store: Store, settings: Settings) -> FeatureModel:
+    return PRESETS["default"].new_extractor(store, [], extractor_options(settings)).model
 
 
 @dataclass(frozen=True)

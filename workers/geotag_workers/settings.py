@@ -32,6 +32,9 @@ class Settings(BaseSettings):
 
     index: str | None = Field(None, description="The index: a folder, or s3://bucket/prefix.")
     model: str | None = Field(None, description="A DINOv2 model: a hub name or a folder. Default: the index's own.")
+    witness_model: str | None = Field(
+        None, description="The second witness, a SigLIP model: a hub name or a folder. Default: the index's own."
+    )
     device: Device = Field("auto", description="auto, cpu or cuda.")
     threads: PositiveInt = Field(default_factory=available_cores, description="Photos at once. Default: the cores.")
     threshold: float = Field(
@@ -55,6 +58,7 @@ class Settings(BaseSettings):
     dvem_d: PositiveFloat = Field(PLACE_M, description="The reach of a candidate location, in metres.")
     shortlist: int = Field(SHORTLIST_LENGTH, ge=1, le=1000, description="The references retrieved for a photo.")
     glance: bool = Field(True, description="Let a cheaper first pass turn away photos that match nothing.")
+    witness: bool = Field(True, description="Ask the second witness before a pin is published.")
     locations_by_landmark: bool = Field(False, description="Let given landmark names define the candidate locations.")
     mmlc_text: Literal["indicators", "codes", "none"] = Field(
         "indicators", description="MMLC's text features: indicators, codes or none."

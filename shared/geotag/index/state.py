@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field
 from geotag.errors import SetupError
 from geotag.records import FeatureModel
 
-FORMAT = 1
+FORMAT = 2
+# Format 1 is format 2 without the fields that came later, so the same code reads both.
+_READABLE_FORMATS = (1, 2)
 # A row is seen by the versions from its `since` up to, and without, its `until`.
 NEVER = 2**63 - 1
 REMOVED = 0
@@ -72,8 +74,8 @@ class IndexState(BaseModel):
     def loads(cls, data: bytes, path: str) -> Self:
         try:
             document = json.loads(data)
-            if document["format"] != FORMAT:
-                reason = f"{path} has index format {document['format']}, and this geotag reads format {FORMAT}"
+            if document["format"] not in _READABLE_FORMATS:
+                reason = f"{path} has index format {document['format']}, and this geotag reads formats up to {FORMAT}"
                 raise SetupError("format_mismatch", f"{reason}; upgrade geotag")
             if document["sha256"] == _checksum(document["manifest"]):
                 return cls.model_validate(document["manifest"])

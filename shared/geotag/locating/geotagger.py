@@ -46,12 +46,13 @@ class Geotagger:
         version: int | None = None,
         shards: int | None = None,
         model: str | None = None,
+        witness_model: str | None = None,
         device: Device = "auto",
     ) -> Self:
         """Load an index's latest version, or a kept earlier one, into this process."""
         store = Store(os.fspath(index))
         store.require_latest()
-        reader = IndexReader(store, LocalShards(store, shards), ExtractorOptions(model, device), version)
+        reader = IndexReader(store, LocalShards(store, shards), ExtractorOptions(model, witness_model, device), version)
         geotagger = cls(reader, threshold, method)
         geotagger.refresh()
         return geotagger

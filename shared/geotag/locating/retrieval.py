@@ -36,6 +36,8 @@ class Tuning:
     """Photos with a given landmark name form one candidate location, however near or far."""
     glance: bool = True
     """Let a cheaper pass turn away photos that match nothing."""
+    witness: bool = True
+    """Ask a model of another family before a pin is published."""
 
 
 @dataclass(frozen=True)

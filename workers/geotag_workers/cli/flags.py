@@ -12,10 +12,20 @@ from geotag_workers.settings import Settings
 Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines rather than a table.")]
 
-FEATURES = ("index", "model", "device", "threads")
+FEATURES = ("index", "model", "witness_model", "device", "threads")
 LOCATING = (
     *(*FEATURES, "threshold", "method", "shards", "index_version"),
-    *("dvem_a", "dvem_b", "dvem_delta", "dvem_theta", "dvem_d", "shortlist", "glance", "locations_by_landmark"),
+    *(
+        "dvem_a",
+        "dvem_b",
+        "dvem_delta",
+        "dvem_theta",
+        "dvem_d",
+        "shortlist",
+        "glance",
+        "witness",
+        "locations_by_landmark",
+    ),
 )
 TRAINING = ("landmark_users", "mmlc_text", "word_model", "mmlc_refinement", "mmlc_grid")
 SHARD_CALLS = ("shard_addresses", "shard_ca_file", "shard_deadline_s", "allow_degraded")

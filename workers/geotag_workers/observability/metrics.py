@@ -28,6 +28,10 @@ STAGE_SECONDS = Histogram("geotag_stage_seconds", "Time in each stage of a photo
 LATENCY = Histogram("geotag_upload_to_result_seconds", "From an upload's timestamp to its result.", buckets=_SECONDS)
 CONFIDENCE = Histogram("geotag_confidence", "Of visual guesses.", buckets=[tenth / 10 for tenth in range(1, 11)])
 AUDITS = _counter("geotag_audits", "Uploads with GPS, located blind.", "outcome", "right", "wrong", "unlocated")
+CONFIDENCE_BANDS = ("0.0", "0.5", "0.8", "0.9", "0.97")
+AUDIT_GUESSES = _counter("geotag_audit_guesses", "Blind best guesses, by least confidence.", "band", *CONFIDENCE_BANDS)
+AUDIT_PROMISED = _counter("geotag_audit_promised", "The sum of their confidences.", "band", *CONFIDENCE_BANDS)
+AUDIT_OBSERVED = _counter("geotag_audit_observed", "Those of them within 1 km.", "band", *CONFIDENCE_BANDS)
 AUDIT_ERROR = Histogram("geotag_audit_error_meters", "From a blind pin to the photo's GPS.", buckets=_METRES)
 CONSUMER_LAG = Gauge("geotag_consumer_lag_messages", "Messages not yet finished, in this worker's partitions.")
 WAITS = _counter(

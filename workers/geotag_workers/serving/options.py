@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def extractor_options(settings: Settings) -> ExtractorOptions:
-    return ExtractorOptions(settings.model, settings.device, threads=settings.threads)
+    return ExtractorOptions(settings.model, settings.witness_model, settings.device, threads=settings.threads)
 
 
 def training_options(settings: Settings) -> "TrainingOptions":

@@ -19,5 +19,7 @@ def make_geotagger(settings: Settings) -> Geotagger:
     index = IndexReader(store, connect, extractor_options(settings), settings.index_version)
     given = {name: getattr(settings, f"dvem_{name}") for name in ("a", "b", "delta", "theta")}
     dvem = {name: value for name, value in given.items() if value is not None}
-    tuning = Tuning(dvem, settings.dvem_d, settings.shortlist, settings.locations_by_landmark, settings.glance)
+    tuning = Tuning(
+        dvem, settings.dvem_d, settings.shortlist, settings.locations_by_landmark, settings.glance, settings.witness
+    )
     return Geotagger(index, settings.threshold, settings.method, settings.allow_degraded, tuning=tuning)

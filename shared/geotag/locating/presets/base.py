@@ -40,6 +40,8 @@ class AnyExtractor(Protocol):
 class ExtractorOptions:
     model: str | None = None
     """Where the backbone's weights are to be had, if not where the index or the preset says."""
+    witness_model: str | None = None
+    """Likewise for the second witness."""
     device: Device = "auto"
     patches: int | None = None
     threads: int = 1
