@@ -56,12 +56,12 @@ def run_blind(pipeline: Pipeline, request: Request, user: str | None = None) -> 
     timed = StageTimer()
     with timed("decode"):
         photo = pipeline.decoder(request.data, pipeline.area)
-    own_position = known_metadata(photo.metadata, request.path).position
+    own_position = request.position or known_metadata(photo.metadata, request.path).position
     stripped = replace(pipeline, decoder=lambda *_: replace(photo, metadata=Metadata()))
 
     def run_without_copies_of(pixels: Image.Image) -> Examination:
         snapshot = pipeline.snapshot and _without_copies(pipeline.snapshot, Exclusions(request.id, user), pixels)
-        return replace(stripped, snapshot=snapshot).run(replace(request, path=None))
+        return replace(stripped, snapshot=snapshot).run(replace(request, path=None, position=None))
 
     examination = run_without_copies_of(photo.pixels)
     if examination.attempt and examination.attempt.pixels is not photo.pixels:  # turned, it may have found a copy

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from geotag.errors import InputError, SetupError
-from geotag.geo import Area
+from geotag.geo import Area, Position
 from geotag.index.store import Store
 from geotag.locating.pipeline import Examination, Pipeline, Request
 from geotag.locating.presets.base import ExtractorOptions
@@ -61,13 +61,17 @@ class Geotagger:
         """Take up what has been published since. Says whether there was anything."""
         return self.index.refresh()
 
-    def locate(self, photo: Source, *, id: str | None = None, near: Area | None = None) -> Result:
+    def locate(
+        self, photo: Source, *, id: str | None = None, near: Area | None = None, position: Position | None = None
+    ) -> Result:
         """A photo that cannot be read gives a `failed` result. Only trouble with the index raises."""
-        return self.examine(photo, id=id, near=near).result
+        return self.examine(photo, id=id, near=near, position=position).result
 
-    def examine(self, photo: Source, *, id: str | None = None, near: Area | None = None) -> Examination:
+    def examine(
+        self, photo: Source, *, id: str | None = None, near: Area | None = None, position: Position | None = None
+    ) -> Examination:
         """Like `locate`, with what lay behind the result."""
-        return examine_source(self.pipeline().run, photo, id, near)
+        return examine_source(self.pipeline().run, photo, id, near, position)
 
     def similar(self, photo: str | os.PathLike[str] | bytes, count: int = 10) -> list[Similar]:
         """The indexed photos of what this one shows, best first. A photo that cannot be read raises."""
@@ -86,17 +90,21 @@ class Geotagger:
 
 
 def examine_source(
-    run: Callable[[Request], Examination], photo: Source, id: str | None, near: Area | None
+    run: Callable[[Request], Examination],
+    photo: Source,
+    id: str | None,
+    near: Area | None,
+    position: Position | None = None,
 ) -> Examination:
     """Read a photo and run it. A fault of the photo becomes a `failed` result."""
     if isinstance(photo, bytes | bytearray | memoryview):
         id = id or content_id(photo)
         try:
-            return run(Request(id, bytes(photo), near=near))
+            return run(Request(id, bytes(photo), None, near, position))
         except InputError as error:
             return Examination(Result.failed(id, error))
     entry = photo if isinstance(photo, Entry) else photo_entry(photo)
     try:
-        return run(Request(id or entry.id, entry.read(), entry.path, near))
+        return run(Request(id or entry.id, entry.read(), entry.path, near, position))
     except InputError as error:
         return Examination(Result.failed(id or entry.id, entry.blame(error)))

@@ -29,6 +29,8 @@ class Request:
     path: Path | None = None
     """Of the photo's file, where it has one, for its sidecars."""
     near: Area | None = None
+    position: Position | None = None
+    """Known to the sender. It wins over the photo's own, which is how a correction arrives."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Pipeline:
         index, timed = self.snapshot, StageTimer()
         with timed("decode"):
             photo = self.decoder(request.data, self.area)
-        known = known_metadata(photo.metadata, request.path).position
+        known = request.position or known_metadata(photo.metadata, request.path).position
         if not (index and index.state.photos and shows_a_scene(photo.pixels)):
             return Examination(self._result(request.id, known, None), None, known, timed.seconds)
 

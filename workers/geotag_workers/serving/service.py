@@ -5,7 +5,7 @@ import random
 from dataclasses import replace
 from importlib.metadata import version
 
-from geotag.geo import Area
+from geotag.geo import Area, Position
 from geotag.index.state import IndexState
 from geotag.locating.geotagger import Geotagger
 from geotag.locating.pipeline import Examination, Request
@@ -34,22 +34,22 @@ class LocatingService:
 
         watch_index(refresh, self._settings, self._redis)
 
-    def locate(self, data: bytes, id: str, near: Area | None) -> Result:
+    def locate(self, data: bytes, id: str, near: Area | None, position: Position | None = None) -> Result:
         snapshot, settings, key = self.geotagger.index.snapshot, self._settings, None
         # Later removals change what a pinned version answers, so its results are not cached.
         if snapshot and self._redis.is_configured and not settings.index_version:
             index = snapshot.state.uid, snapshot.state.version
-            request = *index, near, settings.threshold, settings.method, self.geotagger.tuning, self._release
+            request = *index, near, position, settings.threshold, settings.method, self.geotagger.tuning, self._release
             key = hashlib.sha256(hashlib.sha256(data).digest() + repr(request).encode()).hexdigest()
         if key and (cached := self._redis.cached(key)):
             return cached.model_copy(update={"id": id})
-        result = self.examine(data, id, near).result
+        result = self.examine(data, id, near, position).result
         if key and snapshot is self.geotagger.index.snapshot and not (result.degraded or result.error):
             self._redis.cache(key, result)
         return result
 
-    def examine(self, data: bytes, id: str, near: Area | None) -> Examination:
-        examination = self.geotagger.examine(data, id=id, near=near)
+    def examine(self, data: bytes, id: str, near: Area | None, position: Position | None = None) -> Examination:
+        examination = self.geotagger.examine(data, id=id, near=near, position=position)
         for stage, seconds in examination.seconds.items():
             metrics.STAGE_SECONDS.labels(stage).observe(seconds)
         truth = examination.own_position
