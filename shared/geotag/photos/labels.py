@@ -1,14 +1,38 @@
 """What a user says about a photo. Manifests and messages are checked by the same rules."""
 
 import re
+from datetime import datetime
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
 
 from geotag.errors import InputError
 from geotag.geo import Position, valid_position
 from geotag.limits import MAX_TAGS, MAX_TEXT_LENGTH
+from geotag.photos.times import parse_time
 
+# Beside English, as spreadsheets in other languages save a boolean.
+_YES = {
+    "true",
+    "t",
+    "yes",
+    "y",
+    "1",
+    "1.0",
+    "on",
+    "x",
+    "✓",
+    "private",
+    "wahr",
+    "ja",
+    "vrai",
+    "oui",
+    "verdadero",
+    "sí",
+    "vero",
+    "waar",
+}
+_NO = {"false", "f", "no", "n", "0", "0.0", "off", "public", "falsch", "nein", "faux", "non", "falso", "onwaar", "nee"}
 _PART = r"(\d{1,3}(?:\.\d{1,20})?)"
 _SEXAGESIMAL = re.compile(rf"""([NSEW-]?) ?{_PART} ?[°º]? ?(?:{_PART} ?['′] ?(?:{_PART} ?(?:"|″|''))?)? ?([NSEW]?)""")
 
@@ -43,6 +67,20 @@ def _tag_list(value: Any) -> Any:
     return [tag for tag in value.split(";") if tag.strip()] if isinstance(value, str) else value or ()
 
 
+def _time(value: Any) -> datetime | None:
+    if not isinstance(value, str | datetime | None):
+        raise ValueError("must be text, like 2024-05-31T14:30:00+02:00")
+    return parse_time(value) if isinstance(value, str) else value
+
+
+def _boolean(value: Any) -> bool | None:
+    word = "" if value is None else str(value).strip().lower()
+    if word and word not in _YES | _NO:
+        raise ValueError("must be true or false")
+    return word in _YES if word else None
+
+
+Time = Annotated[datetime, PlainSerializer(datetime.isoformat, return_type=str)]
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_LENGTH)]
 LATITUDE, LONGITUDE = _coordinate("NS"), _coordinate("EW")
 Latitude = Annotated[float, LATITUDE]
@@ -75,6 +113,8 @@ class Checked(BaseModel):
 class Authorship(Checked):
     tags: Tags = ()
     user: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
+    title: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
+    taken: Annotated[Time | None, BeforeValidator(_time)] = None
 
 
 class Labels(Authorship):
@@ -82,6 +122,7 @@ class Labels(Authorship):
     lon: Longitude | None = None
     accuracy_m: Annotated[float, Field(ge=0), BeforeValidator(_metres)] | None = None
     landmark: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
+    private: Annotated[bool | None, BeforeValidator(_boolean)] = None
 
     @model_validator(mode="before")
     @classmethod

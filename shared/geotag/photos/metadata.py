@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, cast
 from xml.etree.ElementTree import Element
 
@@ -15,6 +16,7 @@ from PIL import ExifTags, Image, ImageFile, IptcImagePlugin
 from geotag.errors import InputError
 from geotag.geo import Position, valid_position
 from geotag.limits import MAX_TAGS, MAX_TEXT_LENGTH
+from geotag.photos.times import fuller_time
 
 _GPS = ExifTags.GPS
 _IPTC_KEYWORDS = (2, 25)
@@ -31,9 +33,20 @@ _ROUNDING_DEGREES = 1e-4
 class Metadata:
     position: Position | None = None
     tags: tuple[str, ...] = ()
+    taken: datetime | None = None
+    """Aware where the offset is known, else the camera's local time."""
+    camera: str | None = None
+    """Make, model and serial number."""
+    title: str | None = None
 
     def completed_by(self, other: "Metadata") -> "Metadata":
-        return Metadata(self.position or other.position, _tidy((*self.tags, *other.tags)))
+        return Metadata(
+            self.position or other.position,
+            _tidy((*self.tags, *other.tags)),
+            fuller_time(self.taken, other.taken),
+            self.camera or other.camera,
+            self.title or other.title,
+        )
 
 
 def estimate_mark(lat: float, lon: float) -> str:

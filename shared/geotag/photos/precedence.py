@@ -6,6 +6,7 @@ from pathlib import Path
 from geotag.photos.labels import Labels
 from geotag.photos.metadata import Metadata
 from geotag.photos.sidecars import read_sidecars
+from geotag.photos.times import fuller_time
 
 
 def known_metadata(embedded: Metadata, path: Path | None = None, labels: Labels | None = None) -> Metadata:
@@ -15,4 +16,10 @@ def known_metadata(embedded: Metadata, path: Path | None = None, labels: Labels 
     position = labels.position or found.position
     if position and labels.accuracy_m:
         position = replace(position, accuracy_m=labels.accuracy_m)
-    return replace(found, position=position, tags=labels.tags or found.tags)
+    return replace(
+        found,
+        position=position,
+        tags=labels.tags or found.tags,
+        taken=fuller_time(labels.taken, found.taken),
+        title=labels.title or found.title,
+    )

@@ -26,6 +26,9 @@ _SPELLINGS = {
     "tags": "tags keywords",
     "user": "user userid",
     "landmark": "landmark",
+    "title": "title",
+    "taken": "taken datetaken takenat datetimeoriginal",
+    "private": "private isprivate",
     "kind": "kind",
     "true_landmark": "truelandmark",
 }
