@@ -28,3 +28,7 @@ class SetupError(GeotagError):
 
 class UnavailableError(GeotagError):
     """Something we depend on does not answer. Waiting may cure it, and no photo is to blame."""
+
+
+class StoreFullError(UnavailableError):
+    """A write was turned down for want of space. Unlike one that timed out, it will not take effect later."""

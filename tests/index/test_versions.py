@@ -25,7 +25,7 @@ def writer(request, tmp_path):
 
 
 def everything(store):
-    files = [path for folder in ("segments", "renditions", "versions") for path in store.blobs.list(folder)]
+    files = [path for folder in ("segments", "spares", "renditions", "versions") for path in store.blobs.list(folder)]
     return b"".join(map(store.blobs.read, files))
 
 
@@ -101,7 +101,7 @@ def test_a_removal_during_a_merge_is_not_lost(writer, monkeypatch):
 @pytest.mark.parametrize("harm", ["flip", "cut", "empty"])
 def test_damage_is_refused_by_the_files_name(tmp_path, suffix, harm):
     state = put(writer := new_writer(tmp_path), "a", "b")
-    (path,) = [path for path in [*state.segments[0].paths, version_path(2)] if path.endswith(f".{suffix}")]
+    (path,) = [path for path in [*state.segments[0].paths[:3], version_path(2)] if path.endswith(f".{suffix}")]
     data = bytearray((tmp_path / path).read_bytes())
     data[len(data) // 2] ^= 1
     (tmp_path / path).write_bytes({"flip": data, "cut": data[: len(data) // 2], "empty": b""}[harm])

@@ -1,12 +1,13 @@
 """Where an index's files lie. A write is whole or absent, and a missing file raises FileNotFoundError."""
 
+import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from geotag.errors import SetupError, UnavailableError
+from geotag.errors import SetupError, StoreFullError, UnavailableError
 from geotag.files import write_atomically
 
 
@@ -71,4 +72,5 @@ class Folder:
         except (PermissionError, NotADirectoryError) as error:
             raise SetupError("bad_store", f"the index at {self._root} cannot be used: {error.strerror}") from None
         except OSError as error:
-            raise UnavailableError("store_unavailable", f"the index at {self._root}: {error}") from None
+            kind = StoreFullError if error.errno in (errno.ENOSPC, errno.EDQUOT) else UnavailableError
+            raise kind("store_unavailable", f"the index at {self._root}: {error}") from None

@@ -7,8 +7,8 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.index.segment import Segment, lifetimes, rendition_path
-from geotag.index.state import IndexState, SegmentEntry
-from geotag.index.store import version_path
+from geotag.index.state import NEVER, IndexState, SegmentEntry
+from geotag.index.store import SPARE_VERSION, version_path
 from geotag.index.writer import IndexWriter
 
 # Bounds the memory of a merge, and what one removal makes us write again.
@@ -60,11 +60,11 @@ def compact(writer: IndexWriter, keep_versions_s: float, *, merge_all: bool = Fa
 def sweep(writer: IndexWriter) -> None:
     """Delete what crashed writers left. This lists every file, so it is for rare use."""
     store, deadline = writer.store, time.time() - _ORPHAN_AGE_S
-    folders = ("segments", "trained", "renditions")
+    folders = ("segments", "spares", "trained", "renditions")
     old = {path for folder in folders for path, written in store.blobs.list(folder).items() if written < deadline}
 
     def unnamed(state: IndexState) -> set[str]:
-        left = old - {training.path for training in state.trainings}
+        left = old - {SPARE_VERSION, *(training.path for training in state.trainings)}
         for entry in state.segments:
             left.difference_update(entry.paths, map(rendition_path, store.read_rows(entry)))
         return left
@@ -87,7 +87,12 @@ def _rewrite(writer: IndexWriter, state: IndexState, sources: list[SegmentEntry]
     """Replace segments by one that lacks the rows which ended by `oldest_version`."""
     store = writer.store
     joined = Segment.join([_with_lifetimes(store.read_segment(entry, state.model)[0], entry) for entry in sources])
-    is_kept = joined.rows["until"] > oldest_version
+    replace_segments(writer, sources, joined, joined.rows["until"] > oldest_version)
+
+
+def replace_segments(writer: IndexWriter, sources: list[SegmentEntry], joined: Segment, is_kept: Array) -> None:
+    """`joined` has the sources' rows in their order, with their lifetimes. Those that are not kept are erased."""
+    store = writer.store
     order = np.flatnonzero(is_kept)[np.argsort(joined.rows["key"][is_kept], kind="stable")]
     merged = store.write_segment(joined.take(order)) if len(order) else None
     new_row: Array = np.full(len(is_kept), -1)
@@ -98,17 +103,19 @@ def _rewrite(writer: IndexWriter, state: IndexState, sources: list[SegmentEntry]
         if any(source.name not in current for source in sources):
             return False
         # Photos may have been removed or updated while we were writing.
-        ended, first = dict[int, int](), 0
+        ended, first, is_live = dict[int, int](), 0, joined.rows["until"] == NEVER
         for source in sources:
             later = current.pop(source.name).ended.items() - source.ended.items()
             ended |= {int(new_row[first + row]): until for row, until in later if new_row[first + row] >= 0}
+            is_live[[first + row for row, _ in later]] = False
             first += source.rows
+        draft.photos -= int(np.sum(is_live & ~is_kept))
         draft.segments = [*current.values(), *([merged.model_copy(update={"ended": ended})] if merged else [])]
         draft.garbage = [path for source in sources for path in source.paths]
         draft.garbage += map(rendition_path, joined.rows[~is_kept])
         return True
 
-    published = writer.commit(change)
+    published = writer.commit(change, merged.paths if merged else [])
     if merged and all(entry.name != merged.name for entry in published.segments):
         store.blobs.delete(merged.paths)
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field
 
 from geotag.errors import SetupError
+from geotag.index.ordering import LogProgress
 from geotag.records import FeatureModel
 
 FORMAT = 2
@@ -19,7 +20,9 @@ REMOVED = 0
 
 # An index may come from someone else, and we delete what its state names. So no name may leave the store.
 Name = Annotated[str, Field(pattern=r"^[0-9a-f-]+$")]
-OwnPath = Annotated[str, Field(pattern=r"^(segments|trained|vocabularies|renditions/[0-9a-f]{2})/[0-9a-f-]+\.[a-z]+$")]
+OwnPath = Annotated[
+    str, Field(pattern=r"^(segments|spares|trained|vocabularies|renditions/[0-9a-f]{2})/[0-9a-f-]+\.[a-z]+$")
+]
 
 
 class SegmentEntry(BaseModel):
@@ -36,7 +39,9 @@ class SegmentEntry(BaseModel):
 
     @property
     def paths(self) -> list[str]:
-        return [f"segments/{self.name}.{suffix}" for suffix in ("npy", "jsonl", "features")]
+        """The rows, the text and the features; then spare copies of the first two, which cannot be made again."""
+        own = [f"segments/{self.name}.{suffix}" for suffix in ("npy", "jsonl", "features")]
+        return [*own, *map(spare_path, own[:2])]
 
 
 class TrainingEntry(BaseModel):
@@ -59,6 +64,8 @@ class IndexState(BaseModel):
     trainings: list[TrainingEntry] = []
     changes_since_training: int = 0
     building: bool = False
+    logs: dict[str, LogProgress] = {}
+    """How far each partition of labeled photos has been applied."""
     garbage: list[OwnPath] = []
     """Files that this version made useless. Listed, so that a crash cannot leave them behind."""
 
@@ -84,8 +91,12 @@ class IndexState(BaseModel):
         raise damaged(path)
 
 
+def spare_path(path: str) -> str:
+    return f"spares/{path.rpartition('/')[2]}"
+
+
 def damaged(path: str, how: str = "does not match its checksum") -> SetupError:
-    return SetupError("damaged_index", f"the index is damaged: {path} {how}")
+    return SetupError("damaged_index", f"the index is damaged: {path} {how}; run `geotag index check`")
 
 
 def _checksum(body: Any) -> str:

@@ -6,15 +6,15 @@ import re
 import time
 import uuid
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.errors import SetupError
+from geotag.errors import SetupError, StoreFullError, UnavailableError
 from geotag.index.blobs import open_blobs
 from geotag.index.layouts import layout_of
 from geotag.index.segment import Segment, checksums, rendition_path, share_of
@@ -23,6 +23,7 @@ from geotag.records import FeatureModel
 
 Loaded = TypeVar("Loaded")
 _LATEST_HINT = "latest"
+SPARE_VERSION = "spares/latest.json"
 
 
 def version_path(version: int) -> str:
@@ -87,11 +88,27 @@ class Store:
             # A store's client may repeat a write whose answer got lost, and find its own file there.
             if self.state(state.version) != state:
                 return False
+        except StoreFullError:
+            # The disk may have filled up after the file was in place.
+            if self.state(state.version) != state:
+                raise
         # Versions expire oldest first. Without its predecessor, ours may be a number that was used and has expired.
         if self.state(state.version - 1) is None and max(self.versions()) > state.version:
             return False
-        self.blobs.write(_LATEST_HINT, str(state.version).encode())
+        with suppress(UnavailableError):  # the version is published, and no reader depends on these two
+            self.blobs.write(_LATEST_HINT, str(state.version).encode())
+            self.blobs.write(SPARE_VERSION, data)
         return True
+
+    @contextmanager
+    def discarding(self, paths: Sequence[str], on: type[Exception] = Exception) -> Iterator[None]:
+        """Deletes new files if the block fails. Otherwise each retry would leave its own, and fill the disk."""
+        try:
+            yield
+        except on:
+            with suppress(UnavailableError):
+                self.blobs.delete(paths)
+            raise
 
     def write_segment(self, segment: Segment) -> SegmentEntry:
         rows = io.BytesIO()
@@ -100,12 +117,14 @@ class Store:
         entry = SegmentEntry(
             name=uuid.uuid4().hex,
             rows=len(segment.rows),
-            rows_sha256=_sha256(rows.getvalue()),
-            details_sha256=_sha256(details),
+            rows_sha256=sha256_of(rows.getvalue()),
+            details_sha256=sha256_of(details),
             first_ended=int(segment.rows["until"].min()),
         )
-        for path, data in zip(entry.paths, (rows.getvalue(), details, segment.records.tobytes()), strict=True):
-            self.blobs.write(path, data)
+        contents = rows.getvalue(), details, segment.records.tobytes(), rows.getvalue(), details
+        with self.discarding(entry.paths):
+            for path, data in zip(entry.paths, contents, strict=True):
+                self.blobs.write(path, data)
         return entry
 
     def read_rows(self, entry: SegmentEntry) -> Array:
@@ -137,23 +156,23 @@ class Store:
     def write_training(self, data: bytes, data_version: int) -> TrainingEntry:
         path = f"trained/{uuid.uuid4().hex}.safetensors"
         self.blobs.write(path, data)
-        return TrainingEntry(path=path, sha256=_sha256(data), data_version=data_version)
+        return TrainingEntry(path=path, sha256=sha256_of(data), data_version=data_version)
 
     def read_training(self, training: TrainingEntry) -> bytes:
         return self._read_checked(training.path, training.sha256)
 
     def write_vocabulary(self, data: bytes) -> None:
-        self.blobs.write(vocabulary_path(_sha256(data)), data)
+        self.blobs.write(vocabulary_path(sha256_of(data)), data)
 
     def read_vocabulary(self, model: FeatureModel) -> bytes:
         return self._read_checked(vocabulary_path(model.sha256), model.sha256)
 
     def _read_checked(self, path: str, sha256: str) -> bytes:
         data = self.blobs.read(path)
-        if _sha256(data) != sha256:
+        if sha256_of(data) != sha256:
             raise damaged(path)
         return data
 
 
-def _sha256(data: bytes) -> str:
+def sha256_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()

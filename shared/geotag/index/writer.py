@@ -2,13 +2,14 @@
 
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.errors import SetupError
+from geotag.errors import SetupError, StoreFullError
+from geotag.index.ordering import LogProgress, Origin
 from geotag.index.segment import Segment, find_rows, keys_of, rendition_path
 from geotag.index.state import NEVER, REMOVED, IndexState, SegmentEntry, TrainingEntry
 from geotag.index.store import Store
@@ -39,8 +40,11 @@ class IndexWriter:
             self.store.claim(IndexState(version=1, model=model, shards=shards, building=building))
         return self.store.require_latest()
 
-    def commit(self, change: Callable[[IndexState], bool]) -> IndexState:
-        """`change` edits the next version, and says whether there is anything to publish."""
+    def commit(self, change: Callable[[IndexState], bool], new_files: Sequence[str] = ()) -> IndexState:
+        """`change` edits the next version, and says whether there is anything to publish.
+
+        `new_files` were written for this version, and are deleted if there is no room for it.
+        """
 
         def attempt(latest: IndexState) -> IndexState | None:
             self.store.blobs.delete(latest.garbage)
@@ -53,30 +57,47 @@ class IndexWriter:
             self.store.blobs.delete(draft.garbage)
             return draft
 
-        while (state := self.store.with_latest(attempt)) is None:
-            time.sleep(random.uniform(0, _MAX_BACKOFF_S))
+        with self.store.discarding(new_files, on=StoreFullError):
+            while (state := self.store.with_latest(attempt)) is None:
+                time.sleep(random.uniform(0, _MAX_BACKOFF_S))
         return state
 
-    def publish(self, changes: Mapping[str, Reference | None], model: FeatureModel) -> IndexState:
-        """Add, update or (with None) remove photos by id, as one version. `model` is what made their features."""
+    def publish(
+        self, changes: Mapping[str, Reference | None], model: FeatureModel, origins: Mapping[str, Origin] | None = None
+    ) -> IndexState:
+        """Add, update or (with None) remove photos by id, as one version. `model` is what made their features.
+
+        A change that has an origin is refused if the index holds a later one for its photo.
+        """
         references = [reference for reference in changes.values() if reference]
-        added = self._write(references, model) if references else None
+        added, new_files = self._write(references, model) if references else (None, [])
         keys = keys_of(list(changes))
         removing = np.array([reference is None for reference in changes.values()], bool)
+        is_refused = False
 
         def change(draft: IndexState) -> bool:
+            nonlocal is_refused
             if added:
                 draft.model.require(model)
                 if any(entry.name == added.name for entry in draft.segments):
                     return False
-            ended = self._end_rows(draft, keys, np.where(removing, REMOVED, draft.version))
+            fresh = _admit(draft, keys, [(origins or {}).get(id) for id in changes])
+            is_refused = not fresh.any()
+            ended = self._end_rows(draft, keys[fresh], np.where(removing[fresh], REMOVED, draft.version))
             if added:
-                draft.segments.append(added.model_copy(update={"published": draft.version}))
-            draft.photos += len(references)
-            draft.changes_since_training += len(changes)
-            return bool(added or ended)
+                # The segment was written before we knew. Its stale rows are born removed, and compaction erases them.
+                stale = np.flatnonzero(~fresh[~removing][np.argsort(keys[~removing], kind="stable")]).tolist()
+                lifetime = {"published": draft.version, "ended": dict.fromkeys(stale, REMOVED)}
+                draft.segments.append(added.model_copy(update=lifetime))
+            draft.photos += int(np.sum(fresh & ~removing))
+            draft.changes_since_training += int(fresh.sum())
+            # Removing an unknown photo counts too, since its addition may be on its way.
+            return not is_refused and bool(added or ended or origins)
 
-        return self.commit(change)
+        state = self.commit(change, new_files)
+        if is_refused:
+            self.store.blobs.delete(new_files)
+        return state
 
     def holds(self, ids: list[str]) -> list[bool]:
         keys = keys_of(ids)
@@ -102,7 +123,7 @@ class IndexWriter:
             draft.building = False
             return True
 
-        return self.commit(change)
+        return self.commit(change, [training.path] if training else [])
 
     def roll_back_training(self) -> IndexState:
         def change(draft: IndexState) -> bool:
@@ -116,15 +137,19 @@ class IndexWriter:
 
         return self.commit(change)
 
-    def _write(self, references: list[Reference], model: FeatureModel) -> SegmentEntry:
+    def _write(self, references: list[Reference], model: FeatureModel) -> tuple[SegmentEntry, list[str]]:
+        """Gives the segment, and every file that was written for it."""
         segment = Segment.of(references, model)
+        renditions = [rendition_path(row) for row in segment.rows]
 
         def upload(number: int) -> None:
-            self.store.blobs.write(rendition_path(segment.rows[number]), references[number].rendition)
+            self.store.blobs.write(renditions[number], references[number].rendition)
 
-        for _ in map_in_order(upload, range(len(references)), _UPLOAD_THREADS):
-            pass
-        return self.store.write_segment(segment.sorted())
+        with self.store.discarding(renditions):
+            for _ in map_in_order(upload, range(len(references)), _UPLOAD_THREADS):
+                pass
+            entry = self.store.write_segment(segment.sorted())
+        return entry, [*renditions, *entry.paths]
 
     def _end_rows(self, draft: IndexState, keys: Array, ends: Array) -> int:
         ended = 0
@@ -149,3 +174,14 @@ class IndexWriter:
     def _read_keys(self, entry: SegmentEntry) -> _Keys:
         rows = self.store.read_rows(entry)
         return _Keys(rows["key"].copy(), rows["until"].copy())
+
+
+def _admit(draft: IndexState, keys: Array, origins: list[Origin | None]) -> Array:
+    """Which changes are the latest for their photos. The draft records them."""
+    fresh = [
+        not origin or draft.logs.setdefault(origin.log, LogProgress()).admit(key.hex(), origin)
+        for key, origin in zip(keys.tolist(), origins, strict=True)
+    ]
+    for origin in filter(None, origins):
+        draft.logs[origin.log].advance(origin.done)
+    return np.array(fresh, bool)

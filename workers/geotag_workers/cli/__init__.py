@@ -6,7 +6,7 @@ import sys
 import typer
 
 from geotag.errors import GeotagError
-from geotag_workers.cli import evaluation, index, photos, processes, topics
+from geotag_workers.cli import checking, evaluation, index, photos, processes, topics
 
 app = typer.Typer(
     help="Says where a photo was taken, and which landmark it shows.",
@@ -16,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(photos.app)
+index.app.command()(checking.check)
 app.add_typer(index.app, name="index")
 app.add_typer(evaluation.app)
 app.add_typer(processes.app)
