@@ -170,14 +170,14 @@ def test_any_history_reads_back_like_a_dictionary(tmp_path, monkeypatch, seed):
         changes = {id: reference(id, step) if random.random() < 0.75 else None for id in ids}
         state = writer.publish(changes, MODEL)
         now |= dict.fromkeys(ids, f"variant-{step}")
-        for state in (now, *history.values()):
+        for seen in (now, *history.values()):
             for id in (id for id in ids if changes[id] is None):
-                state.pop(id, None)
+                seen.pop(id, None)
         history[state.version] = dict(now)
         assert state.photos == len(now)
         random.choice([compaction.merge_small, lambda w: compaction.compact(w, DAY), lambda _: None])(writer)
-    for version, state in history.items():
-        assert visible(writer.store, version, shards=int(random.integers(1, 6))) == state
+    for version, seen in history.items():
+        assert visible(writer.store, version, shards=int(random.integers(1, 6))) == seen
 
 
 def test_small_publishes_leave_few_segments(tmp_path, monkeypatch):
