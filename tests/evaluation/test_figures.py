@@ -4,24 +4,9 @@ import pytest
 from geotag.errors import SetupError
 from geotag.evaluation.comparison import compare
 from geotag.evaluation.figures import figures, retrieval
-from geotag.evaluation.runs import EvaluatedResult, Evaluation, Guess
-from geotag.results import Candidate, Landmark, Location
-
-DEGREES_A_METRE = 1 / 111_194.93
-
-
-def query(id, error_m, confidence, kind="indexed", label="Tower", **evaluation):
-    lat = 10 + error_m * DEGREES_A_METRE
-    evaluation = Evaluation(truth=(10, 20), kind=kind, landmark="tower", **evaluation)
-    evaluation.methods["fused"] = Guess(confidence=confidence, errors_m=[error_m, 5])
-    candidates = [Candidate(lat=lat, lon=20, confidence=confidence, references=[])]
-    evaluated = EvaluatedResult(
-        id=str(id), status="unlocated", confidence=confidence, candidates=candidates, evaluation=evaluation
-    )
-    if confidence >= 0.8:
-        evaluated.status, evaluated.location = "located", Location(lat=lat, lon=20, radius_m=50)
-        evaluated.landmark = Landmark(label=label, score=1)
-    return evaluated
+from geotag.evaluation.rejudging import at_threshold
+from geotag.evaluation.wording import confidence_text, in_a_thousand
+from tests.support.runs import query
 
 
 def test_figures_worked_by_hand():
@@ -48,9 +33,50 @@ def test_no_threshold_parts_equal_confidences():
 
 def test_without_kinds_the_queries_with_a_reference_in_the_radius_are_also_counted_apart():
     found = figures(
-        [query("a", 10, 0.9, None, nearest_reference_m=5), query("b", 90, 0.9, None, nearest_reference_m=80)]
+        [query("a", 10, 0.9, None, nearest_reference_m=5), query("b", 90, 0.9, None, nearest_reference_m=80)], 25
     )
     assert (found["radius_m"], found["hit_rate"], found["with_a_reference_in_radius"]["hit_rate"]) == (25, 50, 100)
+
+
+@pytest.mark.parametrize("kind", [None, "indexed"])
+def test_right_means_within_1_km_with_kinds_or_without(kind):
+    run = [query("a", 900, 0.9, kind), query("b", 1100, 0.9, kind)]
+    assert (figures(run)["radius_m"], figures(run)["published_precision"]) == (1000, 50)
+    assert (compare(run, run).radius_m, compare(run, run).differences[1].after) == (1000, 50)
+
+
+def test_outcomes_by_threshold_worked_by_hand():
+    run = [
+        query("right", 10, 0.9),
+        query("on the threshold", 10, 0.8),
+        query("wrong", 10, 0.85, "unindexed"),
+        query("near a reference", 10, 0.5, None, nearest_reference_m=900),
+        query("far from all", 9000, 0.4, None, nearest_reference_m=1100),
+    ]
+    rows = {row.pop("threshold"): list(row.values()) for row in figures(run)["by_threshold"]}
+    assert (rows[0.3], rows[0.8], rows[0.99]) == ([3, 2, 0, 0], [2, 1, 1, 1], [0, 0, 3, 2])
+
+
+def test_a_run_is_judged_at_another_threshold_and_back():
+    unsure = query("a", 10, 0.5)
+    lowered = at_threshold(unsure, 0.45)
+    assert (lowered.status, lowered.location.radius_m, lowered.landmark.label) == ("located", 50, "Tower")
+    found = figures([lowered])
+    assert (found["threshold"], found["published_recall"], found["by_threshold"][1]["threshold"]) == (0.45, 100, 0.45)
+    assert at_threshold(lowered, 0.8) == unsure
+
+
+def test_a_run_that_records_no_threshold_claims_none_and_cannot_be_given_one():
+    old = query("a", 10, 0.5)
+    old.evaluation.setup = old.evaluation.pin = None
+    assert figures([old])["threshold"] is None
+    with pytest.raises(SetupError, match="records too little"):
+        at_threshold(old, 0.3)
+
+
+def test_rounding_hides_neither_a_rare_outcome_nor_a_guess_under_the_threshold():
+    assert [in_a_thousand(count, 50_000) for count in (0, 1, 498, 50_000)] == ["0", "0.02", "10", "1,000"]
+    assert [confidence_text(confidence) for confidence in (0.79996, 0.57)] == ["0.799", "0.570"]
 
 
 def test_average_precision_by_hand():

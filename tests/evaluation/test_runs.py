@@ -1,14 +1,15 @@
-import csv
 import io
+from dataclasses import replace
 
 import pytest
 from PIL import Image
 
 from geotag.evaluation.runs import Evaluator, Truth, read_run
+from geotag.geo import Position
 from geotag_workers.demo.scenes import Scene
-from tests.support.browser import MARKUP, open_page
 from tests.support.commands import geotag, geotag_json
 from tests.support.pictures import encode, gps_exif, view
+from tests.support.runs import query
 
 OWN = "index/red-lighthouse-0.jpg"
 
@@ -37,29 +38,32 @@ def test_own_gps_is_the_truth_and_is_hidden_from_the_pipeline(geotagger):
 
 def test_evaluate_saves_a_run_that_gives_the_same_figures_and_gates_a_release(scenes, scenes_index, tmp_path):
     good, bad = tmp_path / "good.jsonl", tmp_path / "bad.jsonl"
-    arguments = "evaluate", scenes / "queries.csv", "--index", scenes_index, "--radius-m", 1000
+    arguments = "evaluate", scenes / "queries.csv", "--index", scenes_index
     (found,) = geotag_json(*arguments, "--output", good)
     assert (found["hit_rate"], found["with_a_reference_in_radius"]["hit_rate"]) == (77.8, 100)
     assert set(found["mean_ms"]) == {"decode", "features", "search", "verify"}
-    assert geotag_json("evaluate", good, "--radius-m", 1000) == [found]
-    assert "HR@1 within 2500000 m" in geotag(*arguments, "--output", bad, "--threshold", 1).stdout
+    assert geotag_json("evaluate", good, "--index", scenes_index, "--report", tmp_path / "report.html") == [found]
+    assert f"<b>{scenes_index}</b>" in (tmp_path / "report.html").read_text()
+    table = geotag(*arguments, "--output", bad, "--threshold", 1).stdout
+    assert all(text in table for text in ("1 (in use)", "published_recall within 1 km", "HR@1 within 2500000 m"))
     assert len(read_run(bad)) == 18
-    assert not geotag_json("compare", bad, good, "--radius-m", 1000)[0]["worse"]
-    assert "unlocated" in geotag("compare", good, bad, "--radius-m", 1000, exits=1).stdout
+    assert not geotag_json("compare", bad, good)[0]["worse"]
+    table = geotag("compare", good, bad, "--radius-m", 500, exits=1).stdout
+    assert all(text in table for text in ("unlocated", "hit_rate within 500 m"))
 
 
-def test_the_report_needs_no_network_and_markup_stays_text(scenes, own_index, tmp_path):
-    for name, id in (("add.csv", f"reference {MARKUP}"), ("ask.csv", f"query {MARKUP}")):
-        with (tmp_path / name).open("w", newline="") as file:
-            photo = scenes / f"queries/red-windmill-{8 + (name == 'ask.csv')}.jpg"
-            csv.writer(file).writerows(
-                [["id", "path", "lat", "lon", "tags", "landmark"], [id, photo, ord(name[1]) - 90, 5, MARKUP, MARKUP]]
-            )
-    geotag("index", "add", tmp_path / "add.csv", "--index", own_index)
-    geotag("evaluate", tmp_path / "ask.csv", "--index", own_index, "--report", report := tmp_path / "report.html")
-    with open_page(report.as_uri()) as (page, requests):
-        text = page.inner_text("body")
-        assert all(f"{role} {MARKUP}" in text for role in ("query", "reference", "shows", "taken for"))
-        assert page.title() == "geotag evaluation"
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [200, 200]
-        assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
+def test_no_flag_is_ignored_on_a_finished_run(tmp_path):
+    (run := tmp_path / "run.jsonl").write_text(query("a", 10, 0.5).model_dump_json())
+    (found,) = geotag_json("evaluate", run, "--threshold", 0.3, env={"GEOTAG_METHOD": "gvr"})
+    assert (found["threshold"], found["published_recall"]) == (0.3, 100)
+    refusal = geotag("evaluate", run, "--method", "gvr", "--no-glance", "--exclude-uploader", exits=2).stderr
+    assert "--exclude-uploader, --glance, --method cannot change" in refusal
+    assert "--index only gives --report" in geotag("evaluate", run, "--index", tmp_path, exits=2).stderr
+
+
+def test_a_photo_keeps_its_picture_wherever_a_report_may_show_it(geotagger):
+    evaluator, here = Evaluator(replace(geotagger, threshold=1)), Position(*Scene(0).position)
+    miss = evaluator("a", view(), Truth(here))
+    assert (miss.status, miss.evaluation.pin.landmark.label) == ("unlocated", Scene(0).name)
+    assert miss.evaluation.thumbnail
+    assert evaluator("a", view(), Truth()).evaluation.thumbnail is None

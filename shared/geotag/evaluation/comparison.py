@@ -7,8 +7,9 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.errors import SetupError
-from geotag.evaluation.figures import Answers, default_radius_m, scorable
+from geotag.evaluation.figures import Answers, scorable
 from geotag.evaluation.runs import EvaluatedResult
+from geotag.options import PLACE_M
 
 _RESAMPLES = 2000
 _FIGURES = ("hit_rate", "published_precision", "published_recall")
@@ -29,6 +30,7 @@ class Difference:
 @dataclass(frozen=True)
 class Comparison:
     queries: int
+    radius_m: float
     differences: list[Difference]
     changed: list[dict[str, str]]
 
@@ -37,14 +39,14 @@ class Comparison:
 
 
 def compare(
-    before: Sequence[EvaluatedResult], after: Sequence[EvaluatedResult], radius_m: float | None = None
+    before: Sequence[EvaluatedResult], after: Sequence[EvaluatedResult], radius_m: float = PLACE_M
 ) -> Comparison:
     runs = [sorted(scorable(run), key=lambda query: query.id) for run in (before, after)]
     ids = [[query.id for query in run] for run in runs]
     if ids[0] != ids[1] or not ids[0]:
         apart = len(set(ids[0]) ^ set(ids[1]))
         raise SetupError("bad_run", f"the runs must hold the same photos with a truth; {apart} are in only one of them")
-    tallies = np.stack([_tally(run, radius_m or default_radius_m(runs[0])) for run in runs], axis=1)
+    tallies = np.stack([_tally(run, radius_m) for run in runs], axis=1)
     # Photos fall into a few patterns, so a resample is one multinomial draw, however many photos there are.
     patterns, counts = np.unique(tallies, axis=0, return_counts=True)
     draws = np.random.default_rng(0).multinomial(len(tallies), counts / len(tallies), _RESAMPLES)
@@ -56,7 +58,7 @@ def compare(
         {"id": id, "before": a, "after": b} for id, (a, b) in zip(ids[0], verdicts.tolist(), strict=True) if a != b
     ]
     return Comparison(
-        len(tallies), [Difference(name, *row) for name, row in zip(_FIGURES, table, strict=True)], changed
+        len(tallies), radius_m, [Difference(name, *row) for name, row in zip(_FIGURES, table, strict=True)], changed
     )
 
 

@@ -5,29 +5,33 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from geotag.arrays import Array
-from geotag.evaluation.runs import EvaluatedResult, Evaluation
+from geotag.evaluation.runs import LOWEST_THRESHOLD, EvaluatedResult
 from geotag.geo import metres, to_points
 from geotag.mmlc.tags import tag_key
 from geotag.options import METHODS, PLACE_M, Method
 
 RADII_M = (25, 100, 1000, 25_000, 200_000, 750_000, 2_500_000)
 TOP_N = (1, 3, 5)
+OUTCOMES = ("right_pins", "wrong_pins", "misses", "rightly_unlocated")
 _PRECISION_AT = (1, 5, 10, 20)
-_STREET_M = 25.0
+# Closer together towards 1, where operators choose.
+_THRESHOLDS = (LOWEST_THRESHOLD, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _CURVE_POINTS = 100
 
 
 def scorable(run: Sequence[EvaluatedResult]) -> list[EvaluatedResult]:
     """Each id once, where there is a truth or the place is known to be absent."""
     latest = {query.id: query for query in run}.values()
-    return [query for query in latest if query.evaluation.truth or not _is_locatable(query.evaluation)]
+    return [query for query in latest if query.evaluation.is_scorable]
 
 
-def default_radius_m(run: Sequence[EvaluatedResult]) -> float:
-    """Queries sorted into kinds ask which place it is. The others ask where in it."""
-    return PLACE_M if any(query.evaluation.kind for query in run) else _STREET_M
+def threshold_of(run: Sequence[EvaluatedResult]) -> float | None:
+    """None where the run does not record it, or joins runs that differ in it."""
+    thresholds = {query.evaluation.setup.threshold for query in run if query.evaluation.setup}
+    return thresholds.pop() if len(thresholds) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -56,9 +60,9 @@ class Answers:
             elif guess := query.evaluation.methods.get(method):
                 found, confidences[row] = guess.errors_m, guess.confidence
             guessed[row] = bool(found)
-            if _is_locatable(query.evaluation):
+            if query.evaluation.is_locatable:
                 errors[row, : len(found)] = found[: max(TOP_N)]
-        return cls(np.array([_is_locatable(query.evaluation) for query in run], bool), errors, confidences, guessed)
+        return cls(np.array([query.evaluation.is_locatable for query in run], bool), errors, confidences, guessed)
 
     def hit_rate(self, radius_m: float, top: int = 1) -> float | None:
         return percent((self.errors_m[:, :top].min(axis=1) < radius_m).sum(), self.locatable.sum())
@@ -118,13 +122,14 @@ def headline(run: Sequence[EvaluatedResult], radius_m: float) -> dict[str, Any]:
     named = [
         tag_key(query.landmark.label if query.landmark else "") == tag_key(query.evaluation.landmark)
         for query, _ in published
-        if query.evaluation.landmark and _is_locatable(query.evaluation)
+        if query.evaluation.landmark and query.evaluation.is_locatable
     ]
     return {
         "queries": len(run),
         "radius_m": radius_m,
         **answers.summary(radius_m),
         "published_precision": percent((errors < radius_m).sum(), len(errors)),
+        "published_within_1_km": percent((errors < PLACE_M).sum(), len(errors)),
         "published_recall": percent((errors < radius_m).sum(), answers.locatable.sum()),
         "published_share": percent(len(errors), len(run)),
         "inside_own_radius": percent((errors <= radii).sum(), len(errors)),
@@ -133,10 +138,25 @@ def headline(run: Sequence[EvaluatedResult], radius_m: float) -> dict[str, Any]:
     }
 
 
-def figures(whole_run: Sequence[EvaluatedResult], radius_m: float | None = None) -> dict[str, Any]:
+def verdicts(run: Sequence[EvaluatedResult], is_right: ArrayLike, is_published: ArrayLike) -> list[str]:
+    """Which of the OUTCOMES each photo has."""
+    is_indexed = [query.evaluation.is_of_indexed_place for query in run]
+    with_pin = np.where(is_right, "right_pins", "wrong_pins")
+    return list(np.where(is_published, with_pin, np.where(is_indexed, "misses", "rightly_unlocated")).tolist())
+
+
+def by_threshold(run: Sequence[EvaluatedResult], radius_m: float) -> list[dict[str, Any]]:
+    """The photos with each outcome, as the run's confidences give them at the usual thresholds and at its own."""
+    answers, in_use, rows = Answers.of(run), threshold_of(run), []
+    for threshold in sorted({*_THRESHOLDS} if in_use is None else {*_THRESHOLDS, in_use}):
+        ends = verdicts(run, answers.errors_m[:, 0] < radius_m, answers.guessed & (answers.confidences >= threshold))
+        rows.append({"threshold": threshold, **{outcome: ends.count(outcome) for outcome in OUTCOMES}})
+    return rows
+
+
+def figures(whole_run: Sequence[EvaluatedResult], radius_m: float = PLACE_M) -> dict[str, Any]:
     run = scorable(whole_run)
-    radius_m = radius_m or default_radius_m(run)
-    result = headline(run, radius_m)
+    result = {"threshold": threshold_of(run), **headline(run, radius_m), "by_threshold": by_threshold(run, radius_m)}
     result["without_truth"] = len({query.id for query in whole_run}) - len(run)
     result["failed"] = sum(query.status == "failed" for query in whole_run)
     if not any(query.evaluation.kind for query in run):
@@ -145,7 +165,7 @@ def figures(whole_run: Sequence[EvaluatedResult], radius_m: float | None = None)
         result["with_a_reference_in_radius"] = headline(covered, radius_m)
     methods = {method: Answers.of(run, method) for method in METHODS}
     result["methods"] = {name: each.summary(radius_m) | each.details(radius_m) for name, each in methods.items()}
-    evaluations = [query.evaluation for query in run if query.evaluation.relevant and _is_locatable(query.evaluation)]
+    evaluations = [query.evaluation for query in run if query.evaluation.relevant and query.evaluation.is_locatable]
     result["retrieval"] = retrieval([(each.relevant_ranks, each.relevant) for each in evaluations])
     timed = [query.evaluation.seconds for query in whole_run if query.evaluation.seconds]
     stages = dict.fromkeys(stage for seconds in timed for stage in seconds)
@@ -175,7 +195,3 @@ def percent(part: Any, whole: Any) -> float | None:
 
 def _median(values: Array) -> float | None:
     return round(float(middle), 1) if len(values) and np.isfinite(middle := np.median(values)) else None
-
-
-def _is_locatable(evaluation: Evaluation) -> bool:
-    return evaluation.kind in (None, "indexed")

@@ -1,87 +1,85 @@
 """A run as one HTML file, which has no script and loads nothing."""
 
 import io
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
-import numpy as np
 from PIL import Image
 
-from geotag.arrays import Array
-from geotag.cities import city_positions
-from geotag.evaluation.figures import RADII_M, Answers, scorable
-from geotag.evaluation.runs import EvaluatedResult, thumbnail
-from geotag.geo import to_degrees, to_points
+from geotag.cities import nearest_city
+from geotag.evaluation import wording
+from geotag.evaluation.figures import RADII_M, Answers, scorable, verdicts
+from geotag.evaluation.report_map import truth_map
+from geotag.evaluation.runs import THUMBNAIL_PIXELS, EvaluatedResult
+from geotag.geo import Position, metres, to_points
 from geotag.index.catalogue import Catalogue
+from geotag.locating.explaining import jpeg_base64
+from geotag.results import NearestCity
 
-_MAX_MISTAKES, _REFERENCES_SHOWN, _MAX_PINS = 12, 3, 3000
-_MAP_SIZE = np.array([1000, 480])
-_METRES_A_DEGREE = 111_195
+# Of each kind: enough to see a pattern, and few enough to look at each.
+_MAX_CASES = 12
+_REFERENCES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    """A wrong pin or a miss."""
+
+    query: EvaluatedResult
+    is_right: bool
+    """Of the best guess."""
+    error_m: float | None = None
+    place: NearestCity | None = None
+    references: Sequence[tuple[str, str | None]] = ()
+    """Their ids and thumbnails."""
 
 
 def render_report(whole_run: Sequence[EvaluatedResult], figures: dict[str, Any], catalogue: Catalogue | None) -> str:
-    run = scorable(whole_run)
-    errors = Answers.of(run).errors_m[:, 0]
-    is_right = errors < figures["radius_m"]
-    wrong = [
-        (query, error)
-        for query, error, right in zip(run, errors, is_right, strict=True)
-        if query.candidates and not right
-    ]
-    worst = sorted(wrong, key=lambda mistake: -mistake[0].confidence)[:_MAX_MISTAKES]
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("geotag.evaluation", "."), autoescape=True)
-    templates.filters["distance"] = distance_text
-    return templates.get_template("report.html").render(
+    run = sorted(scorable(whole_run), key=lambda query: -query.confidence)
+    answers = Answers.of(run)
+    is_right = answers.errors_m[:, 0] < figures["radius_m"]
+    ends = verdicts(run, is_right, [query.location is not None for query in run])
+
+    def surest(verdict: str) -> list[Case]:
+        rows = [row for row, end in enumerate(ends) if end == verdict][:_MAX_CASES]
+        return [_case(run[row], is_right[row], catalogue) for row in rows]
+
+    counts = Counter(ends)
+    template = _templates(len(run)).get_template("report.html")
+    return template.render(
         figures=figures,
         radii=RADII_M,
-        map=_map(run, is_right),
-        mistakes=[
-            {"query": query, "error_m": error, "references": _references(query, catalogue)} for query, error in worst
-        ],
+        setups=list(dict.fromkeys((q.evaluation.setup, q.index_version) for q in run if q.evaluation.setup)),
+        counts=counts,
+        right_guesses_rejected=is_right.sum() - counts["right_pins"],
+        wrong_guesses_rejected=(answers.guessed & ~is_right).sum() - counts["wrong_pins"],
+        wrong_pins=surest("wrong_pins"),
+        misses=surest("misses"),
+        has_index=catalogue is not None,
+        map=truth_map(run, ends),
     )
 
 
-def distance_text(metres: float) -> str:
-    if not np.isfinite(metres):
-        return "not in the index"
-    return f"{metres:.0f} m" if metres < 1000 else f"{metres / 1000:,.0f} km"
+def _templates(photos: int) -> jinja2.Environment:
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("geotag.evaluation"), autoescape=True)
+    templates.filters |= {
+        "distance": wording.distance_text,
+        "radius": wording.radius_text,
+        "confidence": wording.confidence_text,
+        "in_a_thousand": lambda count: wording.in_a_thousand(count, photos),
+    }
+    return templates
 
 
-def _references(query: EvaluatedResult, catalogue: Catalogue | None) -> list[dict[str, Any]]:
+def _case(query: EvaluatedResult, is_right: bool, catalogue: Catalogue | None) -> Case:
+    if not query.candidates:
+        return Case(query, is_right)
+    best, truth = Position(query.candidates[0].lat, query.candidates[0].lon), query.evaluation.truth
     ids = query.candidates[0].references[:_REFERENCES_SHOWN]
     renditions = [catalogue.rendition(id, query.index_version) if catalogue else None for id in ids]
-    return [
-        {"id": id, "thumbnail": data and thumbnail(Image.open(io.BytesIO(data)))}
-        for id, data in zip(ids, renditions, strict=True)
-    ]
-
-
-def _map(run: Sequence[EvaluatedResult], is_right: Array) -> dict[str, Any] | None:
-    """Truths joined to their pins, in a frame that fits them, over the world's cities."""
-    shown = [(query, right) for query, right in zip(run, is_right, strict=True) if query.evaluation.truth][:_MAX_PINS]
-    if not shown:
-        return None
-    truths = np.array([query.evaluation.truth for query, _ in shown])
-    pins = np.array([(q.location.lat, q.location.lon) if q.location else q.evaluation.truth for q, _ in shown])
-    middle_lat, middle_lon = to_degrees(to_points(*truths.T).mean(axis=0))
-    is_local = np.ptp(to_points(*truths.T), axis=0).max() < 3e6
-
-    def flat(positions: Array) -> Array:
-        east = (positions[:, 1] - (middle_lon if is_local else 0) + 180) % 360 - 180
-        return np.stack([east * (np.cos(np.radians(middle_lat)) if is_local else 1), -positions[:, 0]], axis=1)
-
-    low, high = flat(truths).min(axis=0), flat(truths).max(axis=0)
-    scale = (0.85 * _MAP_SIZE / np.maximum(high - low, 1e-3)).min()
-
-    def drawn(positions: Array) -> Array:
-        return np.asarray((flat(positions) - (low + high) / 2) * scale + _MAP_SIZE / 2).round(1)
-
-    cities = np.unique(drawn(city_positions()) // 3 * 3, axis=0)
-    verdicts = ["unlocated" if not query.location else "right" if right else "wrong" for query, right in shown]
-    marks = zip(verdicts, [query.id for query, _ in shown], drawn(truths).tolist(), drawn(pins).tolist(), strict=True)
-    return {
-        "cities": cities[((cities >= 0) & (cities <= _MAP_SIZE)).all(axis=1)].astype(int).tolist(),
-        "marks": sorted(marks, key=lambda mark: ("unlocated", "right", "wrong").index(mark[0])),
-        "width_m": _MAP_SIZE[0] / scale * _METRES_A_DEGREE,
-    }
+    thumbnails = [jpeg_base64(Image.open(io.BytesIO(data)), THUMBNAIL_PIXELS) if data else None for data in renditions]
+    error_m = float(metres(best.point, to_points(*truth))) if truth else None
+    return Case(query, is_right, error_m, nearest_city(best), list(zip(ids, thumbnails, strict=True)))

@@ -1,13 +1,10 @@
 """A run: each query's result, with its truth and what is needed to judge it. Stored as JSON Lines."""
 
-import base64
-import io
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from pydantic import BaseModel, ValidationError
 from scipy.spatial import KDTree
 
@@ -18,19 +15,18 @@ from geotag.index.catalogue import Catalogue
 from geotag.index.segment import keys_of
 from geotag.locating.cascade import Attempt
 from geotag.locating.decision import Estimate, decide
+from geotag.locating.explaining import jpeg_base64
 from geotag.locating.geotagger import Geotagger, Source, examine_source
 from geotag.locating.retrieval import Shortlist, retrieve
 from geotag.locating.verification import verify
 from geotag.options import METHODS, PLACE_M, Method
 from geotag.photos.sources import MANIFEST_SUFFIXES, Entry, list_source
 from geotag.photos.tables import read_rows
-from geotag.results import Result
+from geotag.results import Landmark, Result
 
-_THUMBNAIL_PIXELS = 200
-# A guess this far off may be among a report's worst mistakes, and keeps a thumbnail for it.
-_MISTAKE_M = 25
-# Below this, a wrong guess is one rightly rejected.
-_NOTABLE_CONFIDENCE = 0.3
+THUMBNAIL_PIXELS = 200
+# The lowest threshold that a report tries. A less sure guess of an unknown place needs no thumbnail.
+LOWEST_THRESHOLD = 0.3
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,27 @@ class Guess(BaseModel):
     """Of each candidate, best first."""
 
 
+class Setup(BaseModel, frozen=True):
+    """What gave the answer."""
+
+    index: str
+    references: int
+    method: Method
+    threshold: float
+    located_at_threshold: float
+    """Differs from `threshold` once a run has been judged again at another."""
+
+
+class Pin(BaseModel):
+    """What the best guess is published with, or would be at a lower threshold."""
+
+    radius_m: float
+    landmark: Landmark | None
+
+
 class Evaluation(BaseModel):
+    setup: Setup | None = None
+    pin: Pin | None = None
     truth: tuple[float, float] | None = None
     kind: str | None = None
     landmark: str | None = None
@@ -60,6 +76,22 @@ class Evaluation(BaseModel):
     """Where the shortlist has them, from 1."""
     thumbnail: str | None = None
     seconds: dict[str, float] = {}
+
+    @property
+    def is_locatable(self) -> bool:
+        return self.kind in (None, "indexed")
+
+    @property
+    def is_scorable(self) -> bool:
+        """There is a truth, or the place is known to be absent."""
+        return bool(self.truth) or not self.is_locatable
+
+    @property
+    def is_of_indexed_place(self) -> bool:
+        """As its kind says, else by a reference within 1 km."""
+        if self.kind is not None:
+            return self.is_locatable
+        return self.nearest_reference_m is not None and self.nearest_reference_m < PLACE_M
 
 
 class EvaluatedResult(Result):
@@ -79,6 +111,13 @@ class Evaluator:
         snapshot = self.geotagger.index.snapshot
         assert snapshot
         self._snapshot = snapshot
+        self._setup = Setup(
+            index=self.geotagger.index.store.location,
+            references=snapshot.state.photos,
+            method=self.geotagger.method,
+            threshold=self.geotagger.threshold,
+            located_at_threshold=self.geotagger.threshold,
+        )
         rows = Catalogue(self.geotagger.index.store).rows(snapshot.state.version)
         points, _, usable, _ = snapshot.models.landmarks.positions(
             rows["key"], to_points(rows["lat"], rows["lon"]), rows["accuracy_m"]
@@ -90,7 +129,9 @@ class Evaluator:
         examination = examine_source(run, photo, id, near)
         position, attempt = truth.position or examination.own_position, examination.attempt
         estimates = self._estimates(attempt) if attempt else {}
-        evaluation = Evaluation(kind=truth.kind, landmark=truth.landmark)
+        evaluation = Evaluation(setup=self._setup, kind=truth.kind, landmark=truth.landmark)
+        if attempt and attempt.estimate.candidates:
+            evaluation.pin = Pin(radius_m=attempt.estimate.radius_m, landmark=attempt.estimate.landmark)
         evaluation.seconds = dict(examination.seconds) if self.keeps_times else {}
         evaluation.methods = {method: _guess(estimate, position) for method, estimate in estimates.items()}
         if position:
@@ -98,8 +139,8 @@ class Evaluator:
             self._add_references(
                 evaluation, id, position, estimates["visnn"].verification.shortlist if estimates else None
             )
-        if attempt and self.keeps_thumbnails and _is_mistake(evaluation, evaluation.methods[self.geotagger.method]):
-            evaluation.thumbnail = thumbnail(attempt.pixels)
+        if attempt and self.keeps_thumbnails and _may_be_shown(evaluation, examination.result):
+            evaluation.thumbnail = jpeg_base64(attempt.pixels, THUMBNAIL_PIXELS)
         return EvaluatedResult(**dict(examination.result), evaluation=evaluation)
 
     def _estimates(self, attempt: Attempt) -> dict[Method, Estimate]:
@@ -128,16 +169,10 @@ def _guess(estimate: Estimate, truth: Position | None) -> Guess:
     return Guess(confidence=estimate.confidence, errors_m=errors)
 
 
-def _is_mistake(evaluation: Evaluation, guess: Guess) -> bool:
-    is_off = evaluation.kind not in (None, "indexed") or any((error or 0) >= _MISTAKE_M for error in guess.errors_m[:1])
-    return is_off and guess.confidence >= _NOTABLE_CONFIDENCE
-
-
-def thumbnail(pixels: Image.Image) -> str:
-    small, file = pixels.copy(), io.BytesIO()
-    small.thumbnail((_THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS))
-    small.save(file, "JPEG", quality=70)
-    return base64.b64encode(file.getvalue()).decode()
+def _may_be_shown(evaluation: Evaluation, result: Result) -> bool:
+    """Whether some radius and threshold would make the photo one of a report's wrong pins or misses."""
+    may_get_a_pin = result.location is not None or result.confidence >= LOWEST_THRESHOLD
+    return evaluation.is_scorable and (may_get_a_pin or evaluation.is_of_indexed_place)
 
 
 def list_queries(source: str) -> list[tuple[Entry, Truth]]:

@@ -1,20 +1,27 @@
 """A picture of the evidence: the query's matched regions, coloured by geo-distinctiveness, beside its references."""
 
+import base64
 import io
 import unicodedata
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from geotag.geo import metres, to_points
 from geotag.index.catalogue import Catalogue
 from geotag.locating.cascade import Attempt
 from geotag.locating.pipeline import Examination
-from geotag.results import Result
+from geotag.options import PLACE_M
+from geotag.results import Candidate, Location, Result
 
-_HEIGHT, _GAP, _TEXT = 440, 10, 30
+_HEIGHT = 440
+_GAP = 10
+_TEXT = 30
 _REFERENCE = (280, (_HEIGHT - _GAP) // 2)
 _COMMON, _DISTINCTIVE = np.array((40, 110, 255)), np.array((255, 50, 30))
 _PAPER, _INK = (250, 250, 248), (30, 30, 34)
+# Pictures travel inside replies and runs. At this quality they are small, and still clean enough to compare.
+_JPEG_QUALITY = 75
 
 
 def explain(examination: Examination, catalogue: Catalogue) -> Image.Image | None:
@@ -22,7 +29,7 @@ def explain(examination: Examination, catalogue: Catalogue) -> Image.Image | Non
     attempt, result = examination.attempt, examination.result
     if attempt is None or not result.candidates:
         return None
-    query = _marked_query(attempt)
+    query = mark_matches(attempt)
     picture = Image.new("RGB", (query.width + 2 * _REFERENCE[0] + 4 * _GAP, _HEIGHT + 2 * _TEXT + 2 * _GAP), _PAPER)
     picture.paste(query, (_GAP, _TEXT + _GAP))
     renditions = filter(None, (catalogue.rendition(id, result.index_version) for id in result.candidates[0].references))
@@ -34,12 +41,29 @@ def explain(examination: Examination, catalogue: Catalogue) -> Image.Image | Non
         picture.paste(ImageOps.pad(Image.open(io.BytesIO(rendition)), _REFERENCE, color=_PAPER), corner)
     draw = ImageDraw.Draw(picture)
     draw.text((_GAP, _GAP), _headline(result), _INK, ImageFont.load_default(19))
-    legend = "Left: red matches only this place, blue other places too.  Right: the references."
+    legend = "Left: red matches only this place, blue other places too.  Right: the best guess's references."
     draw.text((_GAP, _HEIGHT + _TEXT + 2 * _GAP), legend, _INK, ImageFont.load_default(14))
     return picture
 
 
-def _marked_query(attempt: Attempt) -> Image.Image:
+def distance_m(guess: Candidate, location: Location) -> float:
+    return float(metres(to_points(guess.lat, guess.lon), to_points(location.lat, location.lon)))
+
+
+def agrees(guess: Candidate, location: Location) -> bool:
+    """Whether the two can be one place."""
+    return distance_m(guess, location) <= PLACE_M + location.radius_m
+
+
+def jpeg_base64(pixels: Image.Image, max_side: int) -> str:
+    small, file = pixels.copy(), io.BytesIO()
+    small.thumbnail((max_side, max_side))
+    small.save(file, "JPEG", quality=_JPEG_QUALITY)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def mark_matches(attempt: Attempt) -> Image.Image:
+    """The photo, with a dot on each region that matches the best guess's references."""
     estimate, query = attempt.estimate, ImageOps.contain(attempt.pixels, (2 * _HEIGHT, _HEIGHT))
     assert estimate.places
     shortlist = estimate.verification.shortlist
@@ -55,10 +79,12 @@ def _marked_query(attempt: Attempt) -> Image.Image:
 
 def _headline(result: Result) -> str:
     best = result.candidates[0]
+    if result.location is None:
+        return f"Not located. This guess was rejected: its confidence is only {best.confidence:.2f}"
+    if result.source != "visual":
+        verdict = "agrees with it" if agrees(best, result.location) else "lies elsewhere, and was rejected"
+        return f"The position is from {'GPS' if result.source == 'exif' else 'time'}. This guess {verdict}"
     where = f"{best.lat:.5f}, {best.lon:.5f}"
-    if result.source != "visual" or result.location is None:
-        status = "Own position used" if result.location else "Unlocated"
-        return f"{status}. Best guess {where}, confidence {best.confidence:.2f}"
     # The built-in font has no accents.
     label = (
         unicodedata.normalize("NFKD", result.landmark.label).encode("ascii", "ignore").decode()

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from geotag.errors import SetupError
 from geotag.files import writing
+from geotag.options import PLACE_M
 from geotag.parallel import map_in_order
+from geotag_workers.cli.figures import print_comparison, print_figures
 from geotag_workers.cli.flags import KAFKA, LOCATING, SHARD_CALLS, AsJson, with_settings
 from geotag_workers.cli.output import Rows, note, progress
 from geotag_workers.cli.photos import loaded_geotagger
@@ -21,9 +23,7 @@ if TYPE_CHECKING:
     from geotag.evaluation.runs import EvaluatedResult
 
 app = typer.Typer()
-Radius = Annotated[
-    float | None, typer.Option(min=1, help="Right means within this. Default: 1000 with kinds, else 25.")
-]
+Radius = Annotated[float, typer.Option(min=1, help="An answer is right within this many metres of the truth.")]
 ExcludeUploader = Annotated[bool, typer.Option("--exclude-uploader", help="Hide a query's user's photos from it.")]
 Output = Annotated[Path | None, typer.Option(dir_okay=False, help="Write the run here, as JSON Lines.")]
 
@@ -42,8 +42,9 @@ Time = Annotated[
 @with_settings(*LOCATING, *SHARD_CALLS)
 def evaluate(
     settings: Settings,
+    context: typer.Context,
     queries: Annotated[str, typer.Argument(help="A SOURCE with known positions, or a run.")],
-    radius_m: Radius = None,
+    radius_m: Radius = PLACE_M,
     exclude_uploader: ExcludeUploader = False,
     output: Output = None,
     report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML report here.")] = None,
@@ -51,6 +52,7 @@ def evaluate(
 ) -> None:
     """Measure every method against known positions."""
     from geotag.evaluation.figures import figures
+    from geotag.evaluation.rejudging import at_threshold
     from geotag.evaluation.report import render_report
     from geotag.evaluation.runs import Evaluator, is_run, list_queries, read_run
     from geotag.index.catalogue import Catalogue
@@ -60,7 +62,10 @@ def evaluate(
         raise SetupError("bad_setting", f"{queries} would be written over")
     with writing(output) as write_run, writing(report) as write_report:
         if is_run(Path(queries)):
+            _refuse_idle_flags(context, queries)
             run = read_run(Path(queries))
+            if "threshold" in settings.model_fields_set:
+                run = [at_threshold(query, settings.threshold) for query in run]
         else:
             listed, evaluator = list_queries(queries), Evaluator(loaded_geotagger(settings), exclude_uploader)
             evaluated = map_in_order(lambda query: evaluator(query[0].id, *query), listed, settings.threads)
@@ -69,23 +74,36 @@ def evaluate(
             write_run(query.model_dump_json().encode() + b"\n")
         found = figures(run, radius_m)
         if report:
-            write_report(
-                render_report(run, found, Catalogue(Store(settings.index)) if settings.index else None).encode()
-            )
+            catalogue = Catalogue(Store(settings.index)) if settings.index else None
+            write_report(render_report(run, found, catalogue).encode())
     for query in run:
         if query.error:
             note(f"{query.id}: {query.error.message} [{query.error.code}]")
     if not found["queries"]:
         raise SetupError("no_photos", f"no photo in {queries} has a known position")
-    _print_figures(found, as_json)
+    if as_json:
+        Rows(as_json).print(found)
+    else:
+        print_figures(found)
     raise typer.Exit(bool(found["failed"]))
+
+
+def _refuse_idle_flags(context: typer.Context, run: str) -> None:
+    """A run's photos have been located already. Variables are let pass, since they are set for other commands too."""
+    given = {name for name in (*LOCATING, *SHARD_CALLS) if context.params[name] is not None}
+    given |= {"exclude_uploader"} if context.params["exclude_uploader"] else set()
+    if idle := sorted(given - {"threshold", "index"}):
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in idle)
+        raise SetupError("bad_setting", f"{flags} cannot change {run}, a finished run; evaluate or replay its photos")
+    if "index" in given and not context.params["report"]:
+        raise SetupError("bad_setting", f"{run} is a finished run, so --index only gives --report its pictures")
 
 
 @app.command()
 def compare(
     before: Path,
     after: Path,
-    radius_m: Radius = None,
+    radius_m: Radius = PLACE_M,
     tolerance: Annotated[float, typer.Option(min=0, help="The points that a figure may lose.")] = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -97,15 +115,7 @@ def compare(
     if as_json:
         Rows(as_json).print(asdict(found) | {"worse": found.is_worse(tolerance)})
     else:
-        differences, changes = (
-            Rows(False, figure=20, before=7, after=7, difference=10, low=7, high=7),
-            Rows(False, before=9, after=9, id=0),
-        )
-        for difference in found.differences:
-            differences.print(asdict(difference))
-        print()
-        for change in found.changed:
-            changes.print(change)
+        print_comparison(found)
     raise typer.Exit(found.is_worse(tolerance))
 
 
@@ -168,28 +178,3 @@ def _sending(settings: Settings, topic: str | None) -> "Iterator[Callable[[Evalu
         return
     with producer(settings) as client:
         yield lambda result: client.send(topic, result.model_dump_json().encode(), result.id.encode()).get()
-
-
-def _print_figures(found: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        Rows(as_json).print(found)
-        return
-    covered = found.get("with_a_reference_in_radius", {})
-    rows = Rows(False, figure=24, all=8, **({"with_a_reference_in_radius": 0} if covered else {}))
-    for name, value in (
-        found | found["retrieval"] | {f"{stage}_ms": ms for stage, ms in found["mean_ms"].items()}
-    ).items():
-        if not isinstance(value, dict):
-            rows.print({"figure": name, "all": value, "with_a_reference_in_radius": covered.get(name)})
-    print()
-    rows = Rows(False, figure=24, **dict.fromkeys(found["methods"], 8))
-    columns = {method: _flattened(figures) for method, figures in found["methods"].items()}
-    for name in columns["fused"]:
-        rows.print({"figure": name, **{method: column[name] for method, column in columns.items()}})
-
-
-def _flattened(figures: dict[str, Any]) -> dict[str, Any]:
-    rates = {
-        f"{top} within {radius} m": rate for top, each in figures["hit_rates"].items() for radius, rate in each.items()
-    }
-    return {name: value for name, value in figures.items() if not isinstance(value, dict | list)} | rates
