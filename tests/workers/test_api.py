@@ -1,24 +1,19 @@
-import json
-import re
 import socket
 
 import httpx
 import pytest
 
+from geotag.errors import SetupError
 from geotag.limits import MAX_PHOTO_BYTES
+from geotag_workers.api.tiles import tile_origin
 from geotag_workers.demo.scenes import Scene
-from tests.support.browser import MARKUP, open_page
+from tests.support.api import start_api
+from tests.support.browser import PHONE, choose, expect, open_page, scrolls_sideways
 from tests.support.commands import geotag
-from tests.support.pictures import UNINDEXED_SCENE, view
+from tests.support.pictures import UNINDEXED_SCENE, encode, gps_exif, view
 from tests.support.stack import Workers
 
 pytestmark = pytest.mark.xdist_group("api")
-
-
-def start_api(workers, index, **settings):
-    api = workers.start("api", index=index, api_listen="127.0.0.1:0", **settings).ready()
-    api.url = re.search(r"the page is at (http://[\d.:]+)", api.output)[1]
-    return api
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +80,7 @@ def test_too_large_a_photo_is_refused_before_it_is_sent(api):
 
 def test_openapi_describes_each_call(api):
     paths = api.get("/openapi.json").json()["paths"]
+    assert paths.pop("/landmarks").keys() == {"get"}
     assert paths.keys() == {"/locate", "/explain", "/similar"}
     assert all("application/octet-stream" in path["post"]["requestBody"]["content"] for path in paths.values())
 
@@ -95,30 +91,49 @@ def test_beyond_loopback_it_does_not_start_without_a_token(scenes_index):
     )
 
 
-def test_the_page_asks_for_the_token_shows_the_evidence_and_keeps_markup_as_text(own_index, tmp_path):
-    (tmp_path / "new.jpg").write_bytes(view(UNINDEXED_SCENE, 0))
-    row = {"path": "new.jpg", "id": MARKUP, "lat": 48.858, "lon": 2.294, "landmark": MARKUP}
-    (tmp_path / "new.jsonl").write_text(json.dumps(row))
-    geotag("index", "add", tmp_path / "new.jsonl", "--index", own_index)
+def test_the_landmarks_are_listed_with_their_positions(api):
+    listed = {each["label"]: (each["lat"], each["lon"]) for each in api.get("/landmarks").json()}
+    assert listed == {Scene(n).name: pytest.approx(Scene(n).position, abs=0.001) for n in range(UNINDEXED_SCENE)}
 
-    def drop(photo, headline):
-        page.set_input_files("#photo", {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": photo})
-        page.get_by_role("heading", name=headline).wait_for()
 
-    with Workers(tmp_path) as workers:
-        url = start_api(workers, own_index, api_token="a-secret").url
-        assert httpx.post(f"{url}/similar", content=b"x", headers={"authorization": "Bearer wrong"}).status_code == 401
-        with open_page(url) as (page, requests):
-            drop(view(UNINDEXED_SCENE, 0), "That did not work")
-            page.fill("#token", "a-secret")
-            page.click("button")
-            page.get_by_role("heading", name=MARKUP).wait_for()
-            assert "48.85800, 2.29400, within" in page.inner_text("#detail")
-            assert "Paris, FR" in page.inner_text("#place")
-            assert MARKUP in page.inner_text("#candidates")
-            assert page.locator("#references circle").count() == 1
-            assert page.eval_on_selector("#evidence", "image => image.decode().then(() => image.naturalWidth)") > 500
-            assert (page.title(), page.locator("img").count()) == ("geotag", 1)
-            drop(view(UNINDEXED_SCENE + 1), "Not located")
-            assert not page.is_visible("#maps")
-            assert all(request.startswith((url, "data:")) for request in requests)
+@pytest.mark.parametrize(("gps", "rejected"), [(Scene(2).position, False), ((48.858, 2.294), True)])
+def test_a_sure_guess_is_rejected_where_the_gps_says_otherwise(api, gps, rejected):
+    explanation = api.post("/explain", content=encode(Scene(2).view(100), exif=gps_exif(*gps))).json()
+    assert explanation["result"]["candidates"][0]["confidence"] > explanation["threshold"]
+    best, *others = explanation["guesses"]
+    assert (best["rejected"], len(best["pictures"])) == (rejected, 4)
+    assert {(guess["rejected"], len(guess["pictures"])) for guess in others} == {(True, 1)}
+
+
+@pytest.mark.parametrize("path", ["/map/20/0/0.svg", "/map/1/-1/0.svg", "/map/towns?zoom=1"])
+def test_the_map_refuses_what_is_not_on_it(api, path):
+    assert api.get(path).status_code == 400
+
+
+def test_a_tile_server_is_named_to_the_browser_by_its_origin_alone():
+    assert tile_origin("https://{s}.tiles.example:8443/{z}/{x}/{y}{r}.png?key=k") == "https://*.tiles.example:8443"
+    for url in ("tiles.example/{z}/{x}/{y}", "https://a.example/{z}/{x}", "https://a.example; x/{z}/{x}/{y}"):
+        with pytest.raises(SetupError, match="GEOTAG_TILE_URL"):
+            tile_origin(url)
+
+
+def test_as_it_comes_the_page_shows_the_index_and_an_answer_and_loads_nothing_from_elsewhere(api):
+    with open_page(url := str(api.base_url)) as (page, requests):
+        expect(page.locator("#known")).to_have_text("The index knows 7 named landmarks.")
+        expect(page.locator("#map")).to_contain_text(Scene(3).name)
+        choose(page, ("a.jpg", view(2)))
+        expect(page.locator(".card h2")).to_have_text(Scene(2).name)
+        expect(page.locator(".basis")).to_contain_text("Rests on pixels.")
+        expect(page.locator("#map .town").first).to_be_attached()
+        expect(page.locator(".leaflet-tile-loaded").first).to_be_attached()
+        expect(page.locator(".leaflet-control-scale")).to_contain_text("km")
+        assert page.locator("#map .reference").count() == 8
+        assert "index/" not in page.inner_text(".card")
+
+        page.set_viewport_size(PHONE)
+        page.click("summary")
+        assert not scrolls_sideways(page)
+        pictures = page.locator(".evidence img")
+        widths = pictures.evaluate_all("all => Promise.all(all.map(each => each.decode().then(() => each.width)))")
+        assert (len(widths), widths[0] > 300, min(widths) > 150) == (5, True, True)
+        assert all(request.startswith((url, f"blob:{url}", "data:")) for request in requests)

@@ -1,7 +1,6 @@
 """What the API offers."""
 
 from importlib.metadata import version
-from importlib.resources import files
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
@@ -11,14 +10,16 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
 from geotag.errors import GeotagError, InputError, UnavailableError
-from geotag.geo import Area
+from geotag.geo import Area, to_degrees
 from geotag.index.catalogue import Catalogue
-from geotag.limits import MAX_TEXT_LENGTH
+from geotag.limits import MAX_PHOTO_BYTES, MAX_TEXT_LENGTH
 from geotag.locating.similar import Similar
 from geotag.photos.sources import content_id
 from geotag.results import Failure, Result
 from geotag_workers.api.admission import Admission
-from geotag_workers.api.explanation import Explanation, explanation_of, world_map
+from geotag_workers.api.explanation import Explanation, explanation_of
+from geotag_workers.api.page import page_routes
+from geotag_workers.api.tiles import TileSettings
 from geotag_workers.intake.events import Near
 from geotag_workers.serving.access import is_loopback, shows_token
 from geotag_workers.serving.service import LocatingService, count
@@ -34,16 +35,16 @@ _TAKES_A_PHOTO = {
         },
     }
 }
-_PAGE_FILES = {"/": "page.html", "/page.js": "page.js", "/page.css": "page.css"}
-_MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
-_PAGE_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
-    "referrer-policy": "no-referrer",
-}
 
 
 class Refusal(BaseModel):
     error: Failure
+
+
+class NamedLandmark(BaseModel):
+    label: str
+    lat: float
+    lon: float
 
 
 class Hint(BaseModel):
@@ -78,7 +79,7 @@ def make_app(settings: Settings, service: LocatingService, admission: Admission)
 
     refusals: dict[int | str, dict[str, Any]] = {code: {"model": Refusal} for code in (400, 401, 403, 413, 422, 503)}
     api = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(admit)], responses=refusals)
-    catalogue = Catalogue(service.geotagger.index.store)
+    catalogue, tiles = Catalogue(service.geotagger.index.store), TileSettings()
 
     @api.post("/locate", openapi_extra=_TAKES_A_PHOTO, responses={422: {"model": Result}})
     async def locate(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Result:
@@ -93,9 +94,11 @@ def make_app(settings: Settings, service: LocatingService, admission: Admission)
     async def explain(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Explanation:
         """The result, with the evidence for its best guess."""
         near = hint.area()
-        explanation = await admission.work_on(
-            request, lambda photo: explanation_of(service.examine(photo, hint.id_for(photo), near), catalogue)
-        )
+
+        def work(photo: bytes) -> Explanation:
+            return explanation_of(service.examine(photo, hint.id_for(photo), near), catalogue, settings.threshold)
+
+        explanation = await admission.work_on(request, work)
         count(explanation.result)
         response.status_code = 422 if explanation.result.error else 200
         return explanation
@@ -105,19 +108,31 @@ def make_app(settings: Settings, service: LocatingService, admission: Admission)
         """The indexed photos of what this one shows, best first."""
         return await admission.work_on(request, lambda photo: service.geotagger.similar(photo, count))
 
+    @api.get("/landmarks")
+    def landmarks() -> list[NamedLandmark]:
+        """The index's public landmarks that have a name."""
+        if (snapshot := service.geotagger.index.snapshot) is None:
+            return []
+        known = snapshot.models.landmarks
+        places = zip(known.labels, map(to_degrees, known.centres), strict=True)
+        return [NamedLandmark(label=label, lat=lat, lon=lon) for label, (lat, lon) in places if label]
+
+    # Behind the token, since a tile server's address may hold the operator's key.
+    @api.get("/page-settings", include_in_schema=False)
+    def page_settings() -> dict[str, Any]:
+        return {
+            "max_photo_bytes": MAX_PHOTO_BYTES,
+            "tile_url": tiles.tile_url,
+            "tile_attribution": tiles.tile_attribution,
+        }
+
     # The usual documentation pages load their scripts from the internet.
     app = FastAPI(title="geotag", version=version("geotag-stream"), docs_url=None, redoc_url=None)
     app.include_router(api)
+    app.include_router(page_routes(tiles.tile_url))
     for kind in (GeotagError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
-    for path, name in _PAGE_FILES.items():
-        _serve(app, path, (files(__package__) / name).read_bytes(), _MEDIA_TYPES[name.partition(".")[2]])
-    _serve(app, "/world.svg", world_map(), "image/svg+xml")
     return app
-
-
-def _serve(app: FastAPI, path: str, content: bytes, media_type: str) -> None:
-    app.add_route(path, lambda _: Response(content, 200, _PAGE_HEADERS, media_type), include_in_schema=False)
 
 
 def _refuse(_request: Request, error: Exception) -> Response:
