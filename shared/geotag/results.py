@@ -19,9 +19,9 @@ class Landmark(BaseModel):
 
 
 class NearestCity(BaseModel):
-    city: str
+    city: str | None
     country: str
-    distance_km: float
+    distance_km: float | None
 
 
 class Candidate(BaseModel):

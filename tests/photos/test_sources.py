@@ -1,13 +1,19 @@
 import csv
 import io
 import json
+from datetime import datetime
+from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from geotag.errors import SetupError
 from geotag.geo import Position
 from geotag.photos.sources import list_source
+from tests.support.deployments import tool
+from tests.support.pictures import encode, gps_exif
 
 CLEAN = "path,lat,lon,tags\na.jpg,48.5,2.25,café;tour\nb.jpg,-33.75,151.5,\n"
 MEANT = [("a.jpg", Position(48.5, 2.25), ("café", "tour")), ("b.jpg", Position(-33.75, 151.5), ())]
@@ -112,12 +118,91 @@ def test_an_id_wins_over_the_path_which_is_relative_to_the_manifest(read, tmp_pa
     assert (entry.id, entry.path) == ("7", tmp_path / "sub" / "a.jpg")
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-csv",
+        "-csv -n",
+        "-csv -G",
+        "-csv -f -GPS* -Keywords -Title -AllDates",
+        "-csv -c %+.6f",
+        "-json",
+        "-json -g1 -n",
+    ],
+)
+def test_exiftools_tables_are_manifests(exiftools_folder, options):
+    manifest = exiftools_folder / f"list.{options.split()[0][1:]}"
+    manifest.write_text(tool("exiftool", *options.split(), "trip", cwd=exiftools_folder.parent))
+    entries = {entry.path.name: entry for entry in list_source(manifest, labeled=True)}
+    assert {name: entry.labels.position for name, entry in entries.items()} == {
+        "a.jpg": Position(-22.5, -43.25, 12),
+        "void.jpg": None,
+        "estimate.jpg": None,
+    }
+    labels = entries["a.jpg"].labels
+    assert (labels.tags, labels.title, labels.taken) == (("Rio", "São Paulo"), "Hill", datetime(2020, 1, 2, 3, 4, 5))
+    assert all(entry.read() for entry in entries.values())
+
+
+@pytest.fixture(scope="module")
+def exiftools_folder(tmp_path_factory):
+    (folder := tmp_path_factory.mktemp("exiftool") / "trip").mkdir()
+    for name, exif in {
+        "a": gps_exif(-22.5, -43.25, GPSHPositioningError=12),
+        "void": gps_exif(1, 2, GPSStatus="V"),
+        "estimate": gps_exif(1, 2, GPSProcessingMethod=b"ASCII\0\0\0geotag estimate 1.000000 2.000000"),
+    }.items():
+        (folder / f"{name}.jpg").write_bytes(encode(Image.new("RGB", (8, 8)), exif=exif))
+    tags = ["-Keywords=Rio", "-Keywords=São Paulo", "-Title=Hill", "-DateTimeOriginal=2020:01:02 03:04:05"]
+    tool("exiftool", "-overwrite_original", *tags, folder / "a.jpg")
+    (folder / "notes.txt").write_text("no photo")
+    return folder
+
+
+def test_a_mistyped_coordinate_in_exiftools_table_is_reported(read):
+    assert "lat" in read("SourceFile,GPSLatitude,GPSLongitude\na.jpg,22 dag S,43 deg W")[0].error.message
+
+
+@pytest.mark.parametrize(("listed", "stored"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_composed_and_decomposed_names_are_one_name(read, tmp_path, listed, stored):
+    (tmp_path / normalize(listed, "Köln")).mkdir()
+    (tmp_path / normalize(listed, "Köln") / normalize(stored, "Brücke.jpg")).write_text("photo")
+    (entry,) = read(f"path\n{normalize(listed, 'Köln/Brücke.jpg')}")
+    assert entry.read() == b"photo"
+
+
+@pytest.mark.parametrize(
+    ("taken", "private", "meant"),
+    [
+        ("2024-05-31T14:30:00+02:00", "TRUE", ("2024-05-31T14:30:00+02:00", True)),
+        ("2024:05:31 14:30:00", "no", ("2024-05-31T14:30:00", False)),
+        ("2024/5/31 4:30", "WAHR", ("2024-05-31T04:30:00", True)),
+        ("2024-05-31 14:30:00 UTC", "0", ("2024-05-31T14:30:00+00:00", False)),
+        ("2024-05-31", "", (None, None)),
+    ],
+)
+def test_times_and_booleans_as_people_write_them(read, taken, private, meant):
+    fields = read(f"path,Date taken,Private\na.jpg,{taken},{private}")[0].labels.model_dump()
+    assert (fields["taken"], fields["private"]) == meant
+
+
+@pytest.mark.parametrize(("cells", "reason"), [("01/02/2024 10:00,", "year first"), (",maybe", "true or false")])
+def test_an_ambiguous_time_or_boolean_is_not_guessed_at(read, cells, reason):
+    assert reason in read(f"path,taken,private\na.jpg,{cells}")[0].error.message
+
+
 def test_a_folder_gives_its_photos_and_nothing_else(tmp_path):
-    for name in ("b.JPG", "2020/a.heic", "2020/a.mov", "a.jpg.json", "._b.JPG", "@eaDir/t.jpg", ".cache/t.jpg"):
+    photos = ["b.JPG", "c.insp", "d.jxl", "e.MPO", "2020/a.heic"]
+    for name in (*photos, "2020/a.mov", "a.jpg.json", "._b.JPG", "@eaDir/t.jpg", ".cache/t.jpg"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "loop").symlink_to(tmp_path)
-    assert [entry.path for entry in list_source(tmp_path, labeled=True)] == [
-        tmp_path / "b.JPG",
-        tmp_path / "2020/a.heic",
-    ]
+    entries = list_source(tmp_path, labeled=True, passed_over=(passed_over := []))
+    assert [(entry.path, entry.from_folder) for entry in entries] == [(tmp_path / name, True) for name in photos]
+    assert {Path(each.id).name: each.reason for each in passed_over} == {
+        "a.mov": ".mov",
+        "._b.JPG": "hidden",
+        ".cache": "hidden",
+        "@eaDir": "thumbnail folder",
+        "loop": "linked folder",
+    }

@@ -4,7 +4,10 @@ import base64
 import io
 from functools import cache
 
+import imagecodecs
+import numpy as np
 from PIL import ExifTags, Image
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from geotag_workers.demo.scenes import Scene
 
@@ -31,6 +34,31 @@ def gps_exif(lat, lon, **tags):
         ExifTags.GPS[name]: value for name, value in (gps | tags).items() if value is not None
     }
     return exif
+
+
+def box(kind, content):
+    return (len(content) + 8).to_bytes(4) + kind + content
+
+
+def jxl(image, *boxes):
+    codestream = imagecodecs.jpegxl_encode(np.asarray(image), usecontainer=False, effort=1)
+    return b"".join([box(b"JXL ", b"\r\n\x87\n"), box(b"ftyp", b"jxl \0\0\0\0jxl "), *boxes, box(b"jxlc", codestream)])
+
+
+def cr3_container(main, exif, gps, packet):
+    """Canon's boxes, without a picture."""
+    tiffs = []
+    for kind, tags in {b"CMT1": main, b"CMT2": exif, b"CMT4": gps}.items():
+        directory = ImageFileDirectory_v2(group=ExifTags.IFD.GPSInfo if tags is gps else None)
+        directory.update(tags)
+        tiffs.append(box(kind, b"II*\0\x08\0\0\0" + directory.tobytes(8)))
+    canon = box(b"uuid", bytes.fromhex("85c0b687820f11e08111f4ce462b6a48") + b"".join(tiffs))
+    xmp = box(b"uuid", bytes.fromhex("be7acfcb97a942e89c71999491e3afac") + packet)
+    return box(b"ftyp", b"crx \0\0\0\1crx isom") + box(b"moov", canon) + xmp
+
+
+def iptc(*datasets):
+    return b"".join(bytes([0x1C, *number]) + len(content).to_bytes(2) + content for number, content in datasets)
 
 
 def inline(photo, **fields):

@@ -46,9 +46,14 @@ def test_geojson_has_a_point_for_each_pin(manifest, scenes_index):
     assert (found["properties"]["id"], unknown["geometry"], gps["geometry"]["coordinates"]) == (FORMULA, None, [-7, -5])
 
 
-def test_sidecars_are_for_estimates_alone_and_never_become_truth(manifest, scenes_index, tmp_path):
+def test_sidecars_are_for_estimates_alone_and_never_become_truth(manifest, scenes_index, tmp_path, tmp_path_factory):
+    state = tmp_path_factory.mktemp("state")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    first, again = (geotag_json("locate", manifest, "--index", scenes_index, "--xmp") for _ in range(2))
+    command, env = ("locate", manifest, "--index", scenes_index, "--xmp"), {"XDG_STATE_HOME": str(state)}
+    planned = geotag(*command, "--dry-run", "--xmp-name", "short", env=env).stderr
+    assert f"would write the estimate to {tmp_path / 'found.xmp'}" in planned
+    assert (set(tmp_path.iterdir()), list(state.iterdir())) == (set(before), [])
+    first, again = (geotag_json(*command, env=env) for _ in range(2))
     assert first == again
     assert {path.name for path in set(tmp_path.iterdir()) - set(before)} == {"found.jpg.xmp"}
     assert all(path.read_bytes() == data for path, data in before.items())

@@ -15,8 +15,9 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from geotag.errors import InputError
 from geotag.limits import MAX_DECODED_PIXELS, MAX_PHOTO_BYTES, MAX_PIXELS
-from geotag.photos import raw
-from geotag.photos.metadata import Metadata, read_metadata
+from geotag.photos import jxl, raw
+from geotag.photos.embedded import read_metadata
+from geotag.photos.metadata import Metadata
 
 pillow_heif.register_heif_opener()
 # Pillow's own limit is below a 200 MP phone photo. Ours is checked before any pixel is decoded.
@@ -91,6 +92,8 @@ def decode(data: bytes, area: int, turn: _Turn = large_photo_turn) -> Photo:
 
 
 def _decode(data: bytes, area: int, turn: _Turn) -> Photo:
+    if jxl.is_jxl(data):
+        return _decode_jxl(data, area, turn)
     cut_short = data.startswith(_JPEG_START) and not data.endswith(_JPEG_END)
     try:
         image = Image.open(io.BytesIO(data + _JPEG_END if cut_short else data), formats=_FORMATS)
@@ -104,7 +107,17 @@ def _decode(data: bytes, area: int, turn: _Turn) -> Photo:
     if cut_short and _grey_tail(pixels) > _MAX_MISSING:
         raise InputError("damaged_photo", "the JPEG is cut short: more than a quarter of it is missing")
     format = _FORMAT_NAMES.get(str(image.format), str(image.format))
-    return _upright(Photo(pixels, format, width, height, read_metadata(image)), _orientation(image, data))
+    return _upright(Photo(pixels, format, width, height, read_metadata(data, image)), _orientation(image, data))
+
+
+def _decode_jxl(data: bytes, area: int, turn: _Turn) -> Photo:
+    if (count := jxl.pixel_count(data)) > MAX_DECODED_PIXELS:
+        raise _too_many_pixels(MAX_DECODED_PIXELS)
+    with turn if count > _LARGE_PIXELS else nullcontext():
+        image = jxl.load(data)
+        width, height = image.size
+        pixels = _load_reduced(image, area, nullcontext())
+    return Photo(pixels, "JXL", width, height, read_metadata(data, image))
 
 
 def _decode_raw(data: bytes, area: int, turn: _Turn) -> Photo:

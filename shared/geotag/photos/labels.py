@@ -4,37 +4,29 @@ import re
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 
 from geotag.errors import InputError
 from geotag.geo import Position, valid_position
 from geotag.limits import MAX_TAGS, MAX_TEXT_LENGTH
+from geotag.photos.coordinates import parse_coordinate
 from geotag.photos.times import parse_time
 
 # Beside English, as spreadsheets in other languages save a boolean.
 _YES = {
-    "true",
-    "t",
-    "yes",
-    "y",
-    "1",
-    "1.0",
-    "on",
-    "x",
-    "✓",
-    "private",
-    "wahr",
-    "ja",
-    "vrai",
-    "oui",
-    "verdadero",
-    "sí",
-    "vero",
-    "waar",
+    *("true", "t", "yes", "y", "1", "1.0", "on", "x", "private"),
+    *("wahr", "ja", "vrai", "oui", "verdadero", "vero"),
 }
-_NO = {"false", "f", "no", "n", "0", "0.0", "off", "public", "falsch", "nein", "faux", "non", "falso", "onwaar", "nee"}
-_PART = r"(\d{1,3}(?:\.\d{1,20})?)"
-_SEXAGESIMAL = re.compile(rf"""([NSEW-]?) ?{_PART} ?[°º]? ?(?:{_PART} ?['′] ?(?:{_PART} ?(?:"|″|''))?)? ?([NSEW]?)""")
+_NO = {*("false", "f", "no", "n", "0", "0.0", "off", "public"), *("falsch", "nein", "faux", "non", "falso")}
 
 
 def _number(value: Any) -> Any:
@@ -45,14 +37,15 @@ def _number(value: Any) -> Any:
 
 def _coordinate(hemispheres: str) -> BeforeValidator:
     def parse(value: Any) -> Any:
-        value = _number(value)
-        if not (isinstance(value, str) and (match := _SEXAGESIMAL.fullmatch(value.upper()))):
-            return value
-        before, degrees, minutes, seconds, after = match.groups()
-        if before + after not in ("", "-", *hemispheres):
-            raise ValueError(f"the hemisphere must be {' or '.join(hemispheres)}")
-        size = float(degrees) + float(minutes or 0) / 60 + float(seconds or 0) / 3600
-        return -size if before + after in ("-", hemispheres[1]) else size
+        if not isinstance(value, str):
+            return _number(value)
+        # Here one comma marks decimals, unless a point does: XMP's `48,51.5N` is degrees and minutes.
+        has_decimal_comma = value.count(",") == 1 and not re.fullmatch(r"\d+,\d+\.\d+[NSEW]", value.strip())
+        text = _number(value) if has_decimal_comma else value
+        try:
+            return float(text)
+        except ValueError:
+            return parse_coordinate(text, hemispheres)
 
     return BeforeValidator(parse)
 
@@ -80,7 +73,11 @@ def _boolean(value: Any) -> bool | None:
     return word in _YES if word else None
 
 
-Time = Annotated[datetime, PlainSerializer(datetime.isoformat, return_type=str)]
+Time = Annotated[
+    datetime,
+    PlainSerializer(datetime.isoformat, return_type=str),
+    WithJsonSchema({"type": "string", "examples": ["2024-05-31T14:30:00+02:00", "2024:05:31 14:30:00"]}),
+]
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_LENGTH)]
 LATITUDE, LONGITUDE = _coordinate("NS"), _coordinate("EW")
 Latitude = Annotated[float, LATITUDE]

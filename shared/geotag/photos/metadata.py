@@ -1,32 +1,29 @@
-"""A photo's own position and keywords, from EXIF, XMP and IPTC. A broken tag loses that tag and nothing else."""
+"""What is known of a photo, and how it follows from tags, whichever format held them."""
 
-import io
-import math
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, cast
-from xml.etree.ElementTree import Element
+from datetime import UTC, datetime
+from unicodedata import normalize
 
-from defusedxml import ElementTree
-from PIL import ExifTags, Image, ImageFile, IptcImagePlugin
-
-from geotag.errors import InputError
 from geotag.geo import Position, valid_position
 from geotag.limits import MAX_TAGS, MAX_TEXT_LENGTH
-from geotag.photos.times import fuller_time
+from geotag.photos.coordinates import parse_coordinate, parse_fraction
+from geotag.photos.times import fuller_time, parse_time, with_gps_offset
 
-_GPS = ExifTags.GPS
-_IPTC_KEYWORDS = (2, 25)
-_XMP_EXIF = "{http://ns.adobe.com/exif/1.0/}"
-_XMP_KEYWORDS = ".//{http://purl.org/dc/elements/1.1/}subject//{http://www.w3.org/1999/02/22-rdf-syntax-ns#}li"
-_NUMBER = r"\d{1,12}(?:\.\d{1,30})?(?:/\d{1,12})?"
-_XMP_COORDINATE = re.compile(rf"(-?)({_NUMBER}(?:[, ]{{1,2}}{_NUMBER}){{0,2}}) ?([NSEWnsew]?)")
+Fields = Mapping[str, str]
+"""Values under the names that exiftool gives their tags."""
+
 _ESTIMATE_MARK = re.compile(r"geotag estimate (-?\d+\.\d+) (-?\d+\.\d+)")
 # As far as another program's rounding may move a position.
 _ROUNDING_DEGREES = 1e-4
+# Each time with the tags that hold its fraction and its offset. ModifyDate is left out: editors set it.
+_TIMES = (
+    ("DateTimeOriginal", "SubSecTimeOriginal", "OffsetTimeOriginal"),
+    ("DateCreated", "", ""),
+    ("CreateDate", "SubSecTimeDigitized", "OffsetTimeDigitized"),
+)
 
 
 @dataclass(frozen=True)
@@ -42,11 +39,41 @@ class Metadata:
     def completed_by(self, other: "Metadata") -> "Metadata":
         return Metadata(
             self.position or other.position,
-            _tidy((*self.tags, *other.tags)),
+            _tidy_tags((*self.tags, *other.tags)),
             fuller_time(self.taken, other.taken),
             self.camera or other.camera,
             self.title or other.title,
         )
+
+
+def from_fields(fields: Fields, keywords: Iterable[str] = ()) -> Metadata:
+    """A broken tag loses that tag and nothing else."""
+    position = stated_position(fields)
+    if position and (mark := _ESTIMATE_MARK.search(fields.get("GPSProcessingMethod", ""))):
+        moved = max(abs(float(mark[1]) - position.lat), abs((float(mark[2]) - position.lon + 180) % 360 - 180))
+        position = Position(position.lat, position.lon) if moved > _ROUNDING_DEGREES else None
+    title = _tidy(fields.get("Title", "")) or None
+    return Metadata(position, _tidy_tags(keywords), _taken(fields), _camera(fields), title)
+
+
+def stated_position(fields: Fields) -> Position | None:
+    """The position, even where it is an estimate of ours."""
+    if is_void(fields):
+        return None
+    try:
+        lat = parse_coordinate(fields["GPSLatitude"], "NS", fields.get("GPSLatitudeRef", ""))
+        lon = parse_coordinate(fields["GPSLongitude"], "EW", fields.get("GPSLongitudeRef", ""))
+    except (KeyError, ValueError):
+        return None
+    accuracy = None
+    with suppress(KeyError, ValueError):
+        accuracy = parse_fraction(fields["GPSHPositioningError"].removesuffix("m"))
+    return valid_position(lat, lon, accuracy)
+
+
+def is_void(fields: Fields) -> bool:
+    """The receiver had no fix, and wrote its last one."""
+    return fields.get("GPSStatus", "").strip("\0 ").upper() in ("V", "MEASUREMENT VOID")
 
 
 def estimate_mark(lat: float, lon: float) -> str:
@@ -54,106 +81,43 @@ def estimate_mark(lat: float, lon: float) -> str:
     return f"geotag estimate {lat:.6f} {lon:.6f}"
 
 
-def read_metadata(image: Image.Image) -> Metadata:
-    found = Metadata()
-    with suppress(Exception):  # Pillow parses EXIF lazily, and fails on damage in many ways
-        found = _from_exif(image.getexif(), image.info.get("xmp"))
-    with suppress(Exception):
-        keywords = (IptcImagePlugin.getiptcinfo(cast(ImageFile.ImageFile, image)) or {}).get(_IPTC_KEYWORDS, [])
-        words = [keywords] if isinstance(keywords, bytes) else keywords
-        found = found.completed_by(Metadata(tags=tuple(word.decode(errors="replace") for word in words)))
-    return found
+def is_estimate_mark(text: str) -> bool:
+    return bool(_ESTIMATE_MARK.search(text))
 
 
-def read_tiff_metadata(data: bytes) -> Metadata:
-    """For files laid out as TIFF whose pixels Pillow cannot read."""
-    with suppress(Exception):
-        exif = Image.Exif()
-        exif.load_from_fp(io.BytesIO(data))
-        return _from_exif(exif, exif.get(ExifTags.Base.XMLPacket))
-    return Metadata()
+def _taken(fields: Fields) -> datetime | None:
+    for name, fraction_name, offset_name in _TIMES:
+        if not (time := _time(fields.get(name, ""))):
+            continue
+        if not time.microsecond and re.fullmatch(r"[0-9]+", fraction := fields.get(fraction_name, "").strip("\0 ")):
+            time = time.replace(microsecond=int(fraction[:6].ljust(6, "0")))
+        if not time.tzinfo and (offset := fields.get(offset_name, "")).startswith(("+", "-", "Z")):
+            time = _time(time.isoformat() + offset) or time
+        if not time.tzinfo and not is_void(fields) and (fix := _time(fields.get("GPSDateTime", ""))):
+            time = with_gps_offset(time, fix.replace(tzinfo=fix.tzinfo or UTC))
+        return time
+    return None
 
 
-def parse_xmp(packet: bytes | str) -> Metadata:
+def _time(text: str) -> datetime | None:
     try:
-        root = ElementTree.fromstring(packet)
-    except (SyntaxError, ValueError, LookupError) as error:
-        raise InputError("bad_sidecar", f"the XMP cannot be read: {error}") from None
-    tags = _tidy(item.text or "" for item in root.iterfind(_XMP_KEYWORDS))
-    fields = _xmp_exif_fields(root)
-    lat = _xmp_coordinate(fields.get("GPSLatitude", ""), fields.get("GPSLatitudeRef", ""), "NS")
-    lon = _xmp_coordinate(fields.get("GPSLongitude", ""), fields.get("GPSLongitudeRef", ""), "EW")
-    if _letter(fields.get("GPSStatus")) == "V":
-        return Metadata(tags=tags)
-    accuracy = fields.get("GPSHPositioningError", "")
-    position = valid_position(lat, lon, _fraction(accuracy) if re.fullmatch(_NUMBER, accuracy) else None)
-    return Metadata(_unless_estimated(position, fields.get("GPSProcessingMethod")), tags)
-
-
-def _unless_estimated(position: Position | None, method: object) -> Position | None:
-    if position is None or not (mark := _ESTIMATE_MARK.search(str(method))):
-        return position
-    moved = max(abs(float(mark[1]) - position.lat), abs(float(mark[2]) - position.lon))
-    return Position(position.lat, position.lon) if moved > _ROUNDING_DEGREES else None
-
-
-def _from_exif(exif: Image.Exif, xmp: bytes | str | None) -> Metadata:
-    gps = exif.get_ifd(ExifTags.IFD.GPSInfo)
-    windows_keywords = exif.get(ExifTags.Base.XPKeywords)
-    tags = windows_keywords.decode("utf-16-le", "replace").split(";") if isinstance(windows_keywords, bytes) else []
-    found = Metadata(_exif_position(gps), _tidy(tags))
-    if xmp:
-        with suppress(InputError):
-            found = found.completed_by(parse_xmp(xmp.rstrip(b"\0") if isinstance(xmp, bytes) else xmp))
-    # Editors copy a void fix into XMP without its status.
-    return Metadata(tags=found.tags) if _letter(gps.get(_GPS.GPSStatus)) == "V" else found
-
-
-def _exif_position(gps: Mapping[int, Any]) -> Position | None:
-    try:
-        lat = _degrees(gps[_GPS.GPSLatitude]) * _sign(gps[_GPS.GPSLatitudeRef], "NS")
-        lon = _degrees(gps[_GPS.GPSLongitude]) * _sign(gps[_GPS.GPSLongitudeRef], "EW")
-    except (KeyError, TypeError, ValueError):
+        return parse_time(text)
+    except ValueError:
         return None
-    accuracy = None
-    with suppress(KeyError, TypeError, ValueError):
-        accuracy = float(gps[_GPS.GPSHPositioningError])
-    return _unless_estimated(valid_position(lat, lon, accuracy), gps.get(_GPS.GPSProcessingMethod))
 
 
-def _degrees(parts: Any) -> float:
-    """Degrees, minutes and seconds. Cameras write 0/0 for the parts that they do not use."""
-    degrees, *finer = map(float, parts if isinstance(parts, tuple | list) else [parts])
-    return abs(degrees) + sum(part / 60**place for place, part in enumerate(finer, 1) if not math.isnan(part))
+def _camera(fields: Fields) -> str | None:
+    make, model, serial = (_tidy(fields.get(name, "")) for name in ("Make", "Model", "SerialNumber"))
+    # Some makers repeat their name in the model.
+    repeats = model.lower().startswith(make.lower().partition(" ")[0])
+    return " ".join(filter(None, ("" if repeats else make, model, serial))) or None
 
 
-def _sign(hemisphere: object, letters: str) -> float:
-    return {letters[0]: 1.0, letters[1]: -1.0}.get(_letter(hemisphere), math.nan)
+def _tidy(text: str) -> str:
+    text = text.partition("\0")[0].strip()[:MAX_TEXT_LENGTH]
+    # JSON can hold half of a surrogate pair, which could not be stored or printed.
+    return normalize("NFC", text.encode(errors="replace").decode())[:MAX_TEXT_LENGTH]
 
 
-def _letter(value: object) -> str:
-    return (value.decode("latin-1") if isinstance(value, bytes) else str(value or "")).strip()[:1].upper()
-
-
-def _xmp_exif_fields(root: Element) -> dict[str, str]:
-    """XMP writes a field as an element or as an attribute."""
-    fields = [pair for element in root.iter() for pair in [(element.tag, element.text), *element.items()]]
-    return {name.removeprefix(_XMP_EXIF): (text or "").strip() for name, text in fields if name.startswith(_XMP_EXIF)}
-
-
-def _xmp_coordinate(text: str, hemisphere: str, letters: str) -> float:
-    if not (match := _XMP_COORDINATE.fullmatch(text)):
-        return math.nan
-    minus, numbers, suffix = match.groups()
-    sign = -1.0 if minus else _sign(suffix or hemisphere, letters)
-    return sign * _degrees([_fraction(number) for number in re.findall(_NUMBER, numbers)])
-
-
-def _fraction(text: str) -> float:
-    top, _, bottom = text.partition("/")
-    return float(top) / (float(bottom or 1) or math.nan)
-
-
-def _tidy(tags: Iterable[str]) -> tuple[str, ...]:
-    stripped = (tag.strip("\0 \t\r\n")[:MAX_TEXT_LENGTH] for tag in tags)
-    return tuple(dict.fromkeys(filter(None, stripped)))[:MAX_TAGS]
+def _tidy_tags(tags: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(_tidy, tags))))[:MAX_TAGS]

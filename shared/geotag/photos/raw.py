@@ -7,7 +7,8 @@ from PIL import ExifTags, Image
 
 from geotag.errors import InputError
 from geotag.limits import MAX_DECODED_PIXELS
-from geotag.photos.metadata import Metadata, read_metadata, read_tiff_metadata
+from geotag.photos.embedded import read_metadata
+from geotag.photos.metadata import Metadata
 
 _ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}
 
@@ -35,7 +36,7 @@ def develop(data: bytes, area: int) -> Developed:
     try:
         file = rawpy.imread(io.BytesIO(data))
     except rawpy.LibRawError:
-        known = "JPEG, HEIC, AVIF, WebP, PNG, TIFF, GIF, BMP or camera RAW"
+        known = "JPEG, HEIC, AVIF, JPEG XL, WebP, PNG, TIFF, GIF, BMP or camera RAW"
         raise InputError("not_a_photo", f"the content is not a readable {known} file") from None
     with file:
         sizes = file.sizes
@@ -47,7 +48,7 @@ def develop(data: bytes, area: int) -> Developed:
             image = Image.open(io.BytesIO(thumb.data), formats=["JPEG"]) if is_jpeg else Image.fromarray(thumb.data)
         except (rawpy.LibRawError, OSError):
             image = Image.new("RGB", (1, 1))
-        metadata = read_tiff_metadata(data).completed_by(read_metadata(image))
+        metadata = read_metadata(data, image)
         if image.width * image.height < area:
             image = Image.fromarray(file.postprocess(half_size=True, use_camera_wb=True, user_flip=0))
     size = (sizes.crop_width or sizes.width, sizes.crop_height or sizes.height)

@@ -12,14 +12,12 @@ from pydantic import Field
 from geotag.errors import InputError, SetupError
 from geotag.limits import MAX_URI_LENGTH
 from geotag.photos.decoding import read_file
+from geotag.photos.folders import PHOTO_SUFFIXES, on_disk
 from geotag.photos.labels import Checked, Labels, Latitude, Longitude, Text
 from geotag.photos.tables import JSON_SUFFIXES, Row, read_rows
 
 MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", *JSON_SUFFIXES}
-_PHOTO_SUFFIXES = {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".heic", ".heif", ".hif", ".avif", ".webp", ".png", ".tif", ".tiff", ".gif"),
-    *(".bmp", ".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw"),
-}
+_SIDECAR_SUFFIXES = {".xmp", ".json"}
 _THUMBNAIL_FOLDERS = {"@eaDir", "__MACOSX"}
 
 
@@ -31,6 +29,8 @@ class Entry:
     error: InputError | None = None
     origin: str = ""
     """The manifest and line that listed it."""
+    from_folder: bool = False
+    """It was found in a folder, rather than asked for by name."""
 
     def read(self) -> bytes:
         if self.error:
@@ -39,6 +39,14 @@ class Entry:
 
     def blame(self, error: InputError) -> InputError:
         return InputError(error.code, f"{self.origin}: {error.message}") if self.origin else error
+
+
+@dataclass(frozen=True, slots=True)
+class PassedOver:
+    """What a folder holds besides photos and sidecars."""
+
+    id: str
+    reason: str
 
 
 class _Names(Checked):
@@ -51,11 +59,12 @@ class _Coordinates(Checked):
     lon: Longitude
 
 
-def list_source(source: str | Path, *, labeled: bool) -> list[Entry]:
-    """Unless `labeled`, what a manifest says about its photos is never looked at."""
+def list_source(source: str | Path, *, labeled: bool, passed_over: list[PassedOver] | None = None) -> list[Entry]:
+    """Unless `labeled`, what a manifest says about its photos is never looked at. `passed_over` is added to."""
     path = Path(source)
     if path.is_dir():
-        return [photo_entry(photo) for photo in _walk(path)]
+        photos = _walk(path, [] if passed_over is None else passed_over)
+        return [Entry(_printable(photo), photo, from_folder=True) for photo in photos]
     if path.suffix.lower() not in MANIFEST_SUFFIXES:
         return [photo_entry(source)]
     rows = list(read_rows(path))
@@ -70,17 +79,30 @@ def content_id(data: bytes) -> str:
 
 
 def photo_entry(path: str | os.PathLike[str]) -> Entry:
-    return Entry(_printable(path), Path(path))
+    return Entry(_printable(path), on_disk(Path(path)))
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(folder: Path, passed_over: list[PassedOver]) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise SetupError("unreadable", f"{error.filename} cannot be listed: {error.strerror}")
 
+    def is_taken(path: Path, is_folder: bool) -> bool:
+        if reason := _reason_to_pass_over(path, is_folder):
+            passed_over.append(PassedOver(_printable(path), reason))
+        return not reason
+
     for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _THUMBNAIL_FOLDERS)
-        paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix.lower() in _PHOTO_SUFFIXES)
+        folders[:] = [name for name in sorted(folders) if is_taken(Path(parent, name), is_folder=True)]
+        paths = (Path(parent, name) for name in sorted(files))
+        yield from (p for p in paths if p.suffix.lower() not in _SIDECAR_SUFFIXES and is_taken(p, is_folder=False))
+
+
+def _reason_to_pass_over(path: Path, is_folder: bool) -> str | None:
+    if path.name.startswith("."):
+        return "hidden"
+    if is_folder:
+        return "thumbnail folder" if path.name in _THUMBNAIL_FOLDERS else "linked folder" if path.is_symlink() else None
+    return None if path.suffix.lower() in PHOTO_SUFFIXES else _printable(path.suffix.lower()) or "no extension"
 
 
 def _printable(path: str | os.PathLike[str]) -> str:
@@ -96,9 +118,21 @@ def _entry(manifest: Path, line: int, fields: dict[str, Any] | InputError, label
         names = _Names.check(fields, "bad_row")
         id = names.id or names.path
         labels = Labels.check(fields, "bad_row") if labeled else Labels()
-        return Entry(id, manifest.parent / names.path.replace("\\", "/"), labels, origin=origin)
+        return Entry(id, _listed_path(manifest.parent, Path(names.path.replace("\\", "/"))), labels, origin=origin)
     except InputError as error:
         return Entry(id, manifest, error=error, origin=origin)
+
+
+def _listed_path(folder: Path, listed: Path) -> Path:
+    """After `exiftool -csv trip > trip/list.csv`, each path starts with the manifest's own folder."""
+    path = on_disk(folder / listed)
+    if len(listed.parts) > 1 and not os.path.lexists(path):
+        above = folder.absolute().parts
+        for depth in range(1, len(listed.parts)):
+            if above[-depth:] == listed.parts[:depth]:
+                shorter = on_disk(folder.joinpath(*listed.parts[depth:]))
+                return shorter if os.path.lexists(shorter) else path
+    return path
 
 
 def refuse_swapped_columns(rows: list[Row], manifest: Path) -> None:

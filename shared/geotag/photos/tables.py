@@ -13,12 +13,14 @@ from typing import Any
 import charset_normalizer
 
 from geotag.errors import InputError, SetupError
+from geotag.photos.exiftool import manifest_fields
+from geotag.photos.folders import PHOTO_SUFFIXES
 
 Row = tuple[int, dict[str, Any] | InputError]
 
-JSON_SUFFIXES = {".jsonl", ".ndjson"}
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _SPELLINGS = {
-    "path": "path file filename filepath image imagepath photo sourcefile",
+    "path": "path sourcefile file filename filepath image imagepath photo",
     "id": "id photoid",
     "lat": "lat latitude gpslatitude",
     "lon": "lon lng long longitude gpslongitude",
@@ -50,6 +52,8 @@ def read_rows(manifest: Path, required: str = "path") -> Iterator[Row]:
         raise SetupError("bad_manifest", f"{manifest} is not text in UTF-8, UTF-16 or Windows-1252")
     text = str(decoded)
     is_json = manifest.suffix.lower() in JSON_SUFFIXES or text.lstrip().startswith("{")
+    if manifest.suffix.lower() == ".json" and text.lstrip().startswith("["):
+        return _json_list_rows(text, manifest)
     return _json_rows(text) if is_json else _csv_rows(text, manifest, required)
 
 
@@ -58,13 +62,48 @@ def _json_rows(text: str) -> Iterator[Row]:
         if not line.strip():
             continue
         try:
-            record = json.loads(line)
-            if not isinstance(record, dict):
-                raise ValueError("it is not an object")
-            values = list(record.values())
-            yield number, _filled({column: values[at] for column, at in _columns(list(record)).items()})
+            yield from _json_row(number, json.loads(line))
         except (ValueError, RecursionError) as error:
             yield number, InputError("bad_row", f"the JSON cannot be read: {error}")
+
+
+def _json_list_rows(text: str, manifest: Path) -> Iterator[Row]:
+    """A record's place in the list stands for its line."""
+    try:
+        records = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SetupError("bad_manifest", f"{manifest}: the JSON cannot be read: {error}") from None
+    for number, record in enumerate(records, 1):
+        yield from _json_row(number, record)
+
+
+def _json_row(number: int, record: object) -> Iterator[Row]:
+    try:
+        if not isinstance(record, dict):
+            raise ValueError("it is not an object")
+        yield from _row(number, list(record), list(record.values()), _columns(list(record)))
+    except ValueError as error:
+        yield number, InputError("bad_row", f"the JSON cannot be read: {error}")
+
+
+def _row(number: int, headings: list[str], cells: list[Any], columns: dict[str, int]) -> Iterator[Row]:
+    fields = _filled({column: cells[at] for column, at in columns.items() if at < len(cells)})
+    if any(heading.strip() == "SourceFile" or "GPSLatitude" in heading for heading in headings):
+        # exiftool also lists a folder's videos and sidecars.
+        if "SourceFile" in headings and _is_no_photo(fields.get("path")):
+            return
+        ours = {column: fields[column] for column in fields if not _is_tag(headings[columns[column]])}
+        fields = _filled(manifest_fields(dict(zip(headings, cells, strict=False)))) | ours
+    yield number, fields
+
+
+def _is_no_photo(path: object) -> bool:
+    return isinstance(path, str) and Path(path).suffix.lower() not in {"", *PHOTO_SUFFIXES}
+
+
+def _is_tag(heading: str) -> bool:
+    """Whether this is one of exiftool's columns, and not one that the user added."""
+    return heading.strip() in ("GPSLatitude", "GPSLongitude", "Keywords", "Title", "DateTimeOriginal")
 
 
 def _csv_rows(text: str, manifest: Path, required: str) -> Iterator[Row]:
@@ -89,7 +128,7 @@ def _csv_rows(text: str, manifest: Path, required: str) -> Iterator[Row]:
             advice = f"quote the values that contain {separator!r}"
             yield line + 1, InputError("bad_row", f"it has {len(cells)} cells under {len(header)} headings; {advice}")
         elif any(cell.strip() for cell in cells) and cells != header:
-            yield line + 1, _filled({column: cells[at] for column, at in columns.items() if at < len(cells)})
+            yield from _row(line + 1, header, cells, columns)
         line += reader.line_num
 
 

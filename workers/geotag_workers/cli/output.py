@@ -46,7 +46,7 @@ class ResultRows(Rows):
             cells |= {"lat": f"{result.location.lat:.5f}", "lon": f"{result.location.lon:.5f}"}
             cells["radius_m"] = round(result.location.radius_m)
         cells["landmark"] = result.landmark and result.landmark.label
-        cells["city"] = result.place and f"{result.place.city}, {result.place.country}"
+        cells["city"] = result.place and ", ".join(filter(None, (result.place.city, result.place.country)))
         if result.error:
             cells["id"] = f"{result.id}: {result.error.message} [{result.error.code}]"
         self.print(result.model_dump(mode="json"), cells)

@@ -3,8 +3,9 @@
 import gc
 import re
 import zlib
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -14,6 +15,7 @@ from geotag.results import Result
 from geotag_workers.cli.exports import CsvRows, GeoJsonRows, flattened
 from geotag_workers.cli.flags import LOCATING, SHARD_CALLS, AsJson, with_settings
 from geotag_workers.cli.output import ResultRows, Rows, note, progress
+from geotag_workers.cli.sidecars import SidecarWriter
 from geotag_workers.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,12 +28,18 @@ app = typer.Typer()
 Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Photos, folders or manifests.")]
 AsGeoJson = Annotated[bool, typer.Option("--geojson", help="Print a GeoJSON FeatureCollection.")]
 _INSPECTED_AREA = 64 * 64
+_REASONS_SHOWN = 5
 
 
 def list_entries(sources: list[str], *, labeled: bool) -> "list[Entry]":
-    from geotag.photos.sources import list_source
+    from geotag.photos.sources import PassedOver, list_source
 
-    entries = [entry for source in sources for entry in list_source(source, labeled=labeled)]
+    passed_over: list[PassedOver] = []
+    entries = [entry for source in sources for entry in list_source(source, labeled=labeled, passed_over=passed_over)]
+    if passed_over:
+        reasons = Counter(each.reason for each in passed_over).most_common(_REASONS_SHOWN)
+        counts = ", ".join(f"{count} {reason}" for reason, count in reasons)
+        note(f"not photos, and passed over: {len(passed_over)} ({counts}); `geotag inspect --passed-over` lists them")
     if not entries:
         raise SetupError("no_photos", f"there are no photos in {', '.join(sources)}")
     return entries
@@ -59,7 +67,13 @@ def locate(
     sources: Sources,
     explain: Annotated[bool, typer.Option("--explain", help="Draw each photo's evidence.")] = False,
     explain_dir: Annotated[Path, typer.Option(file_okay=False, help="Where those pictures go.")] = Path("explained"),
-    xmp: Annotated[bool, typer.Option("--xmp", help="Write each estimate to a sidecar, PHOTO.xmp.")] = False,
+    xmp: Annotated[bool, typer.Option("--xmp", help="Write each estimate to the photo's XMP sidecar.")] = False,
+    xmp_name: Annotated[
+        Literal["long", "short"] | None,
+        typer.Option(help="A new sidecar's name. long, the default: X.jpg.xmp. short: X.xmp, for Lightroom."),
+    ] = None,
+    xmp_force: Annotated[bool, typer.Option("--xmp-force", help="Also write pins that you have deleted.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what --xmp would do, and change no sidecar.")] = False,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     geojson: AsGeoJson = False,
@@ -69,6 +83,9 @@ def locate(
 
     if as_json + as_csv + geojson > 1:
         raise SetupError("bad_setting", "choose one of --json, --csv and --geojson")
+    if (xmp_name or xmp_force or dry_run) and not xmp:
+        raise SetupError("bad_setting", "--xmp-name, --xmp-force and --dry-run need --xmp")
+    sidecars = SidecarWriter(xmp_name or "long", dry_run=dry_run, force=xmp_force) if xmp else None
     entries, geotagger = list_entries(sources, labeled=False), loaded_geotagger(settings)
     catalogue = Catalogue(geotagger.index.store)
 
@@ -86,20 +103,10 @@ def locate(
                 rows.print_result(result)
             else:
                 rows.print(flattened(result))
-            failed |= result.status == "failed" or (xmp and not _save_sidecar(entry, result))
+            failed |= result.status == "failed" or bool(sidecars and not sidecars.save(entry, result))
+    if sidecars:
+        sidecars.summarise()
     raise typer.Exit(failed)
-
-
-def _save_sidecar(entry: "Entry", result: Result) -> bool:
-    from geotag.photos.estimates import write_estimate
-
-    try:
-        if not write_estimate(entry.path, result.location if result.source == "visual" else None):
-            note(f"{entry.id}: its sidecar holds a position that another program wrote, and stays as it is")
-    except InputError as error:
-        note(f"{entry.id}: {error.message} [{error.code}]")
-        return False
-    return True
 
 
 def _save_explanation(examination: "Examination", catalogue: "Catalogue", folder: Path) -> None:
@@ -160,24 +167,36 @@ def landmarks(
 
 @app.command()
 @with_settings("threads")
-def inspect(settings: Settings, sources: Sources, as_json: AsJson = False) -> None:
-    """Show what is read from photos and their sidecars."""
+def inspect(
+    settings: Settings,
+    sources: Sources,
+    passed_over: Annotated[bool, typer.Option("--passed-over", help="List what in the folders is no photo.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what the index would take from photos, their sidecars and a manifest's columns."""
     from geotag.photos.decoding import decode
     from geotag.photos.precedence import known_metadata
+
+    if passed_over:
+        _list_passed_over(sources, Rows(as_json, reason=16, id=0))
+        return
 
     def describe(entry: "Entry") -> dict[str, Any]:
         try:
             photo = decode(entry.read(), _INSPECTED_AREA)
-            metadata = known_metadata(photo.metadata, entry.path)
+            metadata = known_metadata(photo.metadata, entry.path, entry.labels)
         except InputError as error:
             return Result.failed(entry.id, entry.blame(error)).model_dump(include={"id", "status", "error"})
         position = {name: getattr(metadata.position, name, None) for name in ("lat", "lon", "accuracy_m")}
         size = {"format": photo.format, "width": photo.width, "height": photo.height}
-        return {"id": entry.id, **size, **position, "tags": metadata.tags}
+        shot = {"taken": metadata.taken and metadata.taken.isoformat(), "camera": metadata.camera}
+        return {"id": entry.id, **size, **position, "tags": metadata.tags, "title": metadata.title, **shot}
 
-    rows, failed = Rows(as_json, format=6, width=6, height=6, lat=10, lon=11, accuracy_m=10, id=40, tags=0), False
-    for record in map_in_order(describe, list_entries(sources, labeled=False), settings.threads):
+    rows = Rows(as_json, format=6, width=6, height=6, lat=10, lon=11, accuracy_m=10, taken=25, id=40, tags=0)
+    failed = False
+    for record in map_in_order(describe, list_entries(sources, labeled=True), settings.threads):
         cells = {name: round(value, 6) if isinstance(value, float) else value for name, value in record.items()}
+        cells["taken"] = re.sub(r"\.\d+", "", record.get("taken") or "")
         if error := record.get("error"):
             cells, failed = (
                 {"format": "failed", "id": record["id"], "tags": f"{error['message']} [{error['code']}]"},
@@ -185,3 +204,15 @@ def inspect(settings: Settings, sources: Sources, as_json: AsJson = False) -> No
             )
         rows.print(record, cells)
     raise typer.Exit(failed)
+
+
+def _list_passed_over(sources: list[str], rows: Rows) -> None:
+    from geotag.photos.sources import PassedOver, list_source
+
+    found: list[PassedOver] = []
+    for source in sources:
+        if not Path(source).is_dir():
+            raise SetupError("bad_setting", f"--passed-over needs folders, and {source} is not one")
+        list_source(source, labeled=False, passed_over=found)
+    for each in found:
+        rows.print({"id": each.id, "reason": each.reason})
