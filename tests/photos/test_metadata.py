@@ -153,6 +153,15 @@ def test_labels_come_before_sidecars_and_sidecars_before_the_photo(tmp_path):
     assert found == Metadata(Position(1, 1), ("t",), datetime(2003, 3, 3, 3), "Canon", "label")
 
 
+def test_immichs_tags_are_keywords():
+    tags = "<digiKam:TagsList><rdf:Seq><rdf:li>Places/Paris</rdf:li><rdf:li>dusk</rdf:li></rdf:Seq></digiKam:TagsList>"
+    assert read(xmp=xmp_of(tags)).tags == ("Paris", "dusk")
+
+
+def test_a_copy_of_the_cameras_name_does_not_cost_it_its_serial_number():
+    assert Metadata(camera="Canon R5").completed_by(Metadata(camera="Canon R5 77")).camera == "Canon R5 77"
+
+
 def test_a_copy_of_the_time_does_not_cost_it_its_offset():
     own = Metadata(taken=datetime.fromisoformat("2001-01-01T01:00:00.5+02:00"))
     assert known_metadata(own, labels=Labels(taken="2001:01:01 01:00:00")).taken == own.taken

@@ -74,6 +74,7 @@ def test_what_a_csv_writer_writes_is_read_back(read, seed):
         ("c.jpg,north,2,", "lat"),
         ("c.jpg,95,2,", "not on Earth"),
         ("c.jpg,nan,2,", "finite"),
+        ("c.jpg,48.5 2.25,2,", "looks like two"),
         ("c.jpg,5,,", "together"),
         ("c.jpg,5E,6N,", "hemisphere"),
         ("c.jpg,48,5,2,25,", "6 cells"),
@@ -178,6 +179,9 @@ def test_composed_and_decomposed_names_are_one_name(read, tmp_path, listed, stor
         ("2024:05:31 14:30:00", "no", ("2024-05-31T14:30:00", False)),
         ("2024/5/31 4:30", "WAHR", ("2024-05-31T04:30:00", True)),
         ("2024-05-31 14:30:00 UTC", "0", ("2024-05-31T14:30:00+00:00", False)),
+        ("31.05.2024 14:30", "y", ("2024-05-31T14:30:00", True)),
+        ("1 February 2024 14:30", "N", ("2024-02-01T14:30:00", False)),
+        ('"Dec 31, 2024 14:30"', "1", ("2024-12-31T14:30:00", True)),
         ("2024-05-31", "", (None, None)),
     ],
 )
@@ -186,7 +190,10 @@ def test_times_and_booleans_as_people_write_them(read, taken, private, meant):
     assert (fields["taken"], fields["private"]) == meant
 
 
-@pytest.mark.parametrize(("cells", "reason"), [("01/02/2024 10:00,", "year first"), (",maybe", "true or false")])
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [("01/02/2024 10:00,", "year first"), ("2024-01-02 2:30 PM,", "24-hour"), (",maybe", "true or false")],
+)
 def test_an_ambiguous_time_or_boolean_is_not_guessed_at(read, cells, reason):
     assert reason in read(f"path,taken,private\na.jpg,{cells}")[0].error.message
 

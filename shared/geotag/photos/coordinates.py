@@ -28,6 +28,8 @@ def parse_coordinate(text: str, hemispheres: str, reference: str = "") -> float:
     parts = [parse_fraction(match[name] or "0") for name in ("degrees", "minutes", "seconds")]
     if max(parts[1:]) > 60:
         raise ValueError("minutes and seconds go up to 60")
+    if parts[0] % 1 and any(parts[1:]):
+        raise ValueError("must be one coordinate, and looks like two")
     size = parts[0] + parts[1] / 60 + parts[2] / 3600
     return -size if match["sign"] == "-" or hemispheres[1] in letters else size
 

@@ -1,7 +1,6 @@
 """A photo's own metadata: finding EXIF, XMP and IPTC where each container keeps them."""
 
 import io
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -22,8 +21,9 @@ _EXTENDED_XMP_HEADER = len(_JPEG_EXTENDED_XMP) + 32 + 4 + 4
 _CR3_METADATA = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
 _CR3_XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 _PHOTOSHOP_IPTC = 0x0404
-# Packets without any of these hold nothing for us. Phones write many such, for depth and HDR.
-_XMP_OF_USE = re.compile(rb"Latitude|subject|title|Headline|Date|Model|\0<|<\0")
+# A packet without any of these is not worth parsing. The last two show UTF-16, which hides the others.
+_XMP_WORDS = (b"Latitude", b"subject", b"Subject", b"TagsList", b"title", b"Headline", b"\0<", b"<\0")
+_XMP_WORDS_ALSO_IN_EXIF = (b"Date", b"Model")
 
 
 @dataclass
@@ -47,10 +47,11 @@ def read_metadata(data: bytes, image: Image.Image) -> Metadata:
     _add_from_image(blocks, image)
     exifs = [(exif_fields(*each), windows_keywords(each[0])) for each in blocks.exif if any(each)]
     parts = [from_fields(*each) for each in exifs]
-    for packet in filter(_XMP_OF_USE.search, blocks.xmp):
+    words = _XMP_WORDS + (() if parts and parts[0].taken and parts[0].camera else _XMP_WORDS_ALSO_IN_EXIF)
+    for packet in (packet for packet in blocks.xmp if any(word in packet for word in words)):
         with suppress(InputError):
             parts.append(parse_xmp(packet).metadata)
-    if "GPSLatitudeRef" in blocks.text or "Title" in blocks.text or "DateTimeOriginal" in blocks.text:
+    if blocks.text:
         parts.append(from_fields(blocks.text))
     found = parts[0] if parts else Metadata()
     for part in parts[1:]:

@@ -21,7 +21,7 @@ from geotag.limits import MAX_TAGS, MAX_TEXT_LENGTH
 from geotag.photos.coordinates import parse_coordinate
 from geotag.photos.times import parse_time
 
-# Beside English, as spreadsheets in other languages save a boolean.
+# English words, then the words that spreadsheets in other languages save.
 _YES = {
     *("true", "t", "yes", "y", "1", "1.0", "on", "x", "private"),
     *("wahr", "ja", "vrai", "oui", "verdadero", "vero"),

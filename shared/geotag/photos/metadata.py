@@ -41,7 +41,8 @@ class Metadata:
             self.position or other.position,
             _tidy_tags((*self.tags, *other.tags)),
             fuller_time(self.taken, other.taken),
-            self.camera or other.camera,
+            # A copy often lacks the serial number.
+            other.camera if (other.camera or "").startswith(self.camera or "") else self.camera,
             self.title or other.title,
         )
 

@@ -19,13 +19,14 @@ _SUPPLEMENT = ".supplemental-metadata"
 # Takeout cuts a sidecar's name to 46 characters before `.json`, and a photo's to 47. An emoji may be lost whole.
 _CUT_LENGTH = 45
 _MEDIA_SUFFIXES = {*PHOTO_SUFFIXES, ".mov", ".mp4", ".m4v", ".avi", ".3gp", ".mkv", ".mts", ".mpg", ".mp"}
-_REPLACED = re.compile(r"""[&?'\u2019%;:*"<>|/\\#]""")
+# Takeout and unzip programs put `_` for the punctuation that some system forbids.
+_REPLACED = re.compile(r"""[&?'\u2019%;:*"<>|/\\#=+$@!,~^`]""")
 _NUMBER = re.compile(r"\(\d+\)$")
 # How the word for an edited copy starts, in the account's language.
 _EDITED = re.compile(
     r"(?:ha |đã )?(?:edit|edyt|modifi|bearbeit|bewerk|redi[gģ]|redag|muoka|muud|uprav|ure[đj]|szerkeszt|düzenl|diedit"
-    r"|disunt|chỉnh|измен|отредакт|редак|змін|відредаг|επεξεργ|編集|已修改|已编辑|已編輯|수정|편집|แก้ไข|ערוך|تم |معدل"
-    r"|बदलाव|effects$|smile$|mix$)\D*"
+    r"|disunt|chỉnh|измен|отредакт|редак|змін|відредаг|επεξεργ|編集|已修改|已?编辑|已?編輯|수정|편집|แก้ไข|ערוך|تم |معدل"
+    r"|बदलाव|(?:effects|smile|mix|motion|animation)$)\D*"
 )
 _CAMERA_NAME = re.compile(r".*(?:_\d+|\D\d{4,})")
 

@@ -4,6 +4,12 @@ import re
 from datetime import UTC, datetime, timedelta, timezone
 
 _DATE = re.compile(r"(\d{4})[-:/.](\d\d?)[-:/.](\d\d?)(?!\d)")
+_MONTHS = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
+# As spreadsheets save a date: 31.05.2024, 31 May 2024 or May 31, 2024. With slashes, the day could be the month.
+_YEAR_LAST = re.compile(
+    rf"(?:(?P<day>\d\d?)(?:\.(?P<month>\d\d?)\.|[ -](?P<name>{_MONTHS})[A-Z]*[ -])"
+    rf"|(?P<name_first>{_MONTHS})[A-Z]* (?P<day_second>\d\d?),? )(?P<year>\d{{4}}),?"
+)
 _DATE_ALONE = re.compile(r"\d{4}(?:-\d\d){0,2}|\d{8}")
 _UNSET = re.compile(r"[0 :T-]*")
 # Time zones in use, in minutes east of UTC.
@@ -17,6 +23,10 @@ def parse_time(text: str) -> datetime | None:
     text = text.strip("\0 ").upper()
     if _UNSET.fullmatch(text):
         return None
+    if date := _YEAR_LAST.match(text):
+        year, rest = date["year"], text[date.end() :]
+        month = date["month"] or _MONTHS.find((date["name"] or date["name_first"])[:3]) // 4 + 1
+        text = f"{year}-{month}-{date['day'] or date['day_second']}{rest}"
     if date := _DATE.match(text):
         text = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{text[date.end() :]}"
     if _DATE_ALONE.fullmatch(text):

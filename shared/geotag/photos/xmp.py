@@ -1,5 +1,6 @@
 """Reading XMP as programs write it, which is often not as its standard says."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,12 +17,14 @@ NAMESPACES = {
     "aux": "http://ns.adobe.com/exif/1.0/aux/",
     "crs": "http://ns.adobe.com/camera-raw-settings/1.0/",
     "dc": "http://purl.org/dc/elements/1.1/",
+    "digiKam": "http://www.digikam.org/ns/1.0/",
     "drone-dji": "http://www.dji.com/drone-dji/1.0/",
     "exif": "http://ns.adobe.com/exif/1.0/",
     "exifEX": "http://cipa.jp/exif/1.0/",
     "geotag": "urn:geotag:estimate:1.0/",
     "Iptc4xmpCore": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
     "Iptc4xmpExt": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
+    "lr": "http://ns.adobe.com/lightroom/1.0/",
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
     "tiff": "http://ns.adobe.com/tiff/1.0/",
     "xmp": "http://ns.adobe.com/xap/1.0/",
@@ -71,9 +74,17 @@ class Xmp:
         return {field: self.get(*names) for field, names in _FIELDS.items()}
 
     @property
+    def keywords(self) -> list[str]:
+        """Immich writes only paths, such as `Places/Paris`."""
+        paths = self.properties.get("digiKam:TagsList") or self.properties.get("lr:hierarchicalSubject", [])
+        return list(filter(None, self.properties.get("dc:subject", ()))) or [
+            re.split("[/|]", path)[-1] for path in paths
+        ]
+
+    @property
     def metadata(self) -> Metadata:
         fields = self.fields
-        found = from_fields(fields, self.properties.get("dc:subject", ()))
+        found = from_fields(fields, self.keywords)
         pairs = [names for names in _OTHER_POSITIONS if names[0] in self.properties and not found.position]
         others = (stated_position({"GPSLatitude": self.get(lat), "GPSLongitude": self.get(lon)}) for lat, lon in pairs)
         return replace(found, position=next(filter(None, others), found.position))
