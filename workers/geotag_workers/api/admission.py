@@ -1,7 +1,8 @@
 """Taking a photo off a request and working on it, within bounds on bytes, time and the requests that wait."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -11,21 +12,23 @@ from starlette.requests import ClientDisconnect, Request
 
 from geotag.errors import InputError, UnavailableError
 from geotag.photos.decoding import check_size
+from geotag_workers.intake.budget import ByteBudget
 from geotag_workers.observability import health
 from geotag_workers.settings import Settings
 
 Outcome = TypeVar("Outcome")
 
 MAX_WAITING = 256
-_BODIES_A_THREAD = 4
 _ARRIVE_WITHIN_S = 60
+# A sender that is silent for this long has gone, and gives up its place among those that wait.
+_SILENCE_S = 10
 
 
 class Admission:
     def __init__(self, settings: Settings) -> None:
         self._computing = ThreadPoolExecutor(settings.threads, "compute")
-        # The other requests wait with their bodies unread.
-        self._turns = asyncio.Semaphore(_BODIES_A_THREAD * settings.threads)
+        # A request holds only the bytes that it has sent, so one that stalls keeps nobody waiting.
+        self._budget = ByteBudget(settings.in_flight_bytes)
         self._requests = 0
 
     @property
@@ -38,30 +41,37 @@ class Admission:
             raise UnavailableError("busy", f"{MAX_WAITING} requests are waiting already")
         self._requests += 1
         try:
-            async with self._turns:
-                try:
-                    photo = await asyncio.wait_for(_photo(request), _ARRIVE_WITHIN_S)
-                except (TimeoutError, ClientDisconnect):
-                    raise InputError("bad_message", f"the photo did not arrive within {_ARRIVE_WITHIN_S} s") from None
+            with self._budget.share() as share:
+                photo = await _photo(request, share.counted(_arriving(request)))
                 return await asyncio.wrap_future(self._computing.submit(work, photo))
         finally:
             self._requests -= 1
             health.note_progress()
 
 
-async def _photo(request: Request) -> bytes:
+async def _arriving(request: Request) -> AsyncIterator[bytes]:
+    """Only the time that we wait for the sender counts."""
+    chunks, left_s = request.stream(), float(_ARRIVE_WITHIN_S)
+    while True:
+        started = time.monotonic()
+        try:
+            async with asyncio.timeout(min(left_s, _SILENCE_S)):
+                chunk = await anext(chunks, None)
+        except (TimeoutError, ClientDisconnect):
+            reason = f"the photo did not arrive within {_ARRIVE_WITHIN_S} s, or stalled for {_SILENCE_S} s"
+            raise InputError("bad_message", reason) from None
+        if chunk is None:
+            return
+        left_s -= time.monotonic() - started
+        yield chunk
+
+
+async def _photo(request: Request, chunks: AsyncGenerator[bytes, None]) -> bytes:
     """The body itself, or a form's one file."""
-
-    async def chunks() -> AsyncGenerator[bytes, None]:
-        size = 0
-        async for chunk in request.stream():
-            check_size(size := size + len(chunk))
-            yield chunk
-
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return b"".join([chunk async for chunk in chunks()])
+        return b"".join([chunk async for chunk in chunks])
     try:
-        form = await MultiPartParser(request.headers, chunks(), max_files=1, max_fields=0).parse()
+        form = await MultiPartParser(request.headers, chunks, max_files=1, max_fields=0).parse()
     except (MultiPartException, ValueError):
         form = None
     file = next(iter(form.values()), None) if form else None

@@ -9,6 +9,7 @@ import socket
 import uvicorn
 
 from geotag_workers.api.admission import Admission
+from geotag_workers.api.headers import HeaderDeadline
 from geotag_workers.api.routes import make_app
 from geotag_workers.observability import health
 from geotag_workers.observability.server import serve_monitoring
@@ -37,7 +38,9 @@ def run_api(settings: Settings) -> None:
     serve_monitoring(settings, METRICS_PORT)
     service.watch_index()
     app = make_app(settings, service, admission)
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=_FINISH_WITHIN_S)
+    config = uvicorn.Config(
+        app, http=HeaderDeadline, log_config=None, access_log=False, timeout_graceful_shutdown=_FINISH_WITHIN_S
+    )
 
     async def serve() -> None:
         serving = asyncio.create_task(uvicorn.Server(config).serve([listener]))
