@@ -1,4 +1,4 @@
-"""TLS and SASL/PLAIN in front of a broker that has neither. Only logged-in connections are passed on."""
+"""TLS and SASL (PLAIN, or OAUTHBEARER with the password as the token) in front of a broker that has neither."""
 
 import asyncio
 import socket
@@ -34,9 +34,9 @@ async def log_in(reader, writer, broker_reader, broker_writer):
             broker_writer.write(framed(frame))
             writer.write(framed(await read_frame(broker_reader)))
         elif api == SASL_HANDSHAKE:
-            writer.write(framed(correlation + struct.pack(">hih", 0, 1, 5) + b"PLAIN"))
+            writer.write(framed(correlation + struct.pack(">hih", 0, 2, 5) + b"PLAIN\0\x0bOAUTHBEARER"))
         elif api == SASL_AUTHENTICATE:
-            is_right = f"\0{USER}\0{PASSWORD}".encode() in frame
+            is_right = any(text.encode() in frame for text in (f"\0{USER}\0{PASSWORD}", f"auth=Bearer {PASSWORD}\1"))
             if not is_right:  # the hardest case for a client: the refusal and the hang-up arrive as one
                 writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
             writer.write(framed(correlation + authenticate_response(version, 0 if is_right else AUTHENTICATION_FAILED)))

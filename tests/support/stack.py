@@ -4,9 +4,10 @@ import json
 import os
 import re
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import httpx
+import kafka
 from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -16,6 +17,8 @@ from geotag_workers.streaming import connection
 from geotag_workers.streaming.topics import create_topics
 from tests.support.commands import GEOTAG, eventually
 from tests.support.servers import Process
+
+CODECS = ("gzip", "snappy", "lz4", "zstd")
 
 
 class Worker(Process):
@@ -31,6 +34,11 @@ class Worker(Process):
         eventually(lambda: self.process.poll() is not None or '"ready' in self.output)
         assert self.process.poll() is None, self.output
         return self
+
+    @property
+    def partitions(self):
+        """Those that it last said it reads."""
+        return json.loads(["[]", *re.findall(r"reading partitions (\[.*?\])", self.output)][-1])
 
     def metric(self, name, **labels):
         text = httpx.get(re.search(r"metrics at (\S+/metrics)", self.output)[1]).text
@@ -86,6 +94,17 @@ class Stack(Workers):
         answer = self._producer.send(self.topic(topic), value, key and key.encode(), **options)
         return answer.get() if wait else answer
 
+    def producer(self, **options):
+        """As another program would set one up."""
+        return self.enter_context(closing(kafka.KafkaProducer(bootstrap_servers=self.settings.brokers, **options)))
+
+    def ends(self, topic="uploaded"):
+        """The sum of the partitions' ends, which `committed` must reach."""
+        with connection.reader(self.settings) as reader:
+            return sum(
+                reader.end_offsets([TopicPartition(self.topic(topic), n) for n in range(self.partitions)]).values()
+            )
+
     def records(self, topic, wait_ms=50):
         """All that the topic has held so far."""
         if topic not in self._readers:
@@ -96,10 +115,10 @@ class Stack(Workers):
         seen += [record for records in consumer.poll(wait_ms).values() for record in records]
         return seen
 
-    def by_key(self, topic, count, within_s=90):
+    def by_key(self, topic, count, within_s=90, parse=json.loads):
         """Waits for `count` different keys, and gives each one's latest value."""
         eventually(lambda: len({record.key for record in self.records(topic)}) >= count, within_s)
-        return {record.key.decode(): json.loads(record.value) for record in self.records(topic, 0)}
+        return {record.key.decode(): parse(record.value) for record in self.records(topic, 0)}
 
     def ask(self, photo):
         """One photo through the taggers."""
@@ -110,7 +129,7 @@ class Stack(Workers):
         )
 
     def committed(self, group_suffix=""):
-        """How many messages the group has committed."""
+        """The sum of the group's offsets."""
         group = self.settings.group + group_suffix
         topic = self.topic("labeled" if group_suffix else "uploaded")
         with connection.admin(self.settings) as admin:

@@ -1,14 +1,16 @@
+import asyncio
 import os
 import threading
-from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import time
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from geotag import s3 as s3_client
-from geotag.errors import InputError
-from geotag_workers.intake.fetching import Fetcher
+from geotag.errors import InputError, SetupError
+from geotag_workers.intake.fetching import AsyncFetcher, Fetcher
 from geotag_workers.settings import Settings
+from tests.support.origin import photo_origin, serving
 
 
 def fetch(uri, *roots, **settings):
@@ -35,28 +37,8 @@ def root(tmp_path):
 
 @pytest.fixture
 def site():
-    asked = Counter()
-    redirects = {"/photos/moved": "/photos/a.jpg", "/photos/out": "/private", "/photos/loop": "/photos/loop"}
-    statuses = {"/photos/none": 404, "/photos/denied": 403, "/photos/down": 503}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            path = self.path.partition("?")[0]
-            asked[path] += 1
-            flaky = path == "/photos/flaky" and asked[path] < 3
-            self.send_response(302 if path in redirects else 503 if flaky else statuses.get(path, 200))
-            self.send_header("location", redirects.get(path, ""))
-            self.send_header("content-length", {"/photos/huge": 2**40, "/photos/cut": 50}.get(path, 5))
-            self.end_headers()
-            self.wfile.write(b"photo")
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", asked
-        server.shutdown()
+    with photo_origin() as (url, asked, _):
+        yield url, asked
 
 
 def test_nothing_is_read_by_default(root, site):
@@ -92,7 +74,7 @@ def test_files_cannot_leave_their_root(root, tail, outcome):
         ("/photos/none", "not_found"),
         ("/photos/denied", "unreadable"),
         ("/photos/huge", "too_many_bytes"),
-        *[(f"/photos/{name}", "fetch_failed") for name in ("down", "cut", "loop")],
+        *[(f"/photos/{name}", "fetch_failed") for name in ("down", "cut", "loop", "drip", "trickle")],
         *[
             (f"/photos{tail}", "forbidden_uri")
             for tail in ("/out", "-2/a", "/../private", "/%252e%252e/private", "/..;/private")
@@ -128,3 +110,53 @@ def test_fetching_ahead_stops_at_the_byte_bound(root):
         assert second.is_alive()
     second.join(30)
     assert not second.is_alive()
+
+
+def test_a_pause_of_our_own_is_not_held_against_the_photo(site):
+    url, _ = site
+
+    async def fetch_across_a_pause():
+        asyncio.get_running_loop().call_later(0.02, time.sleep, 2)  # as SIGSTOP would
+        async with AsyncFetcher(Settings.load(photo_roots=url, fetch_deadline_s=1.9)).fetch(
+            f"{url}/photos/flaky"
+        ) as data:
+            return data
+
+    assert asyncio.run(fetch_across_a_pause()) == b"photo"
+
+
+def test_wrong_credentials_are_no_fault_of_the_photo(s3, monkeypatch):
+    for name, code in (("AWS_SECRET_ACCESS_KEY", "SignatureDoesNotMatch"), ("AWS_ACCESS_KEY_ID", "InvalidAccessKeyId")):
+        monkeypatch.setenv(name, "wrong")
+        with pytest.raises(SetupError, match=code):
+            fetch("s3://photos/a.jpg", "s3://photos")
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "outcome"),
+    [
+        (301, "PermanentRedirect", "AWS_REGION"),
+        (400, "AuthorizationHeaderMalformed", "AWS_REGION"),
+        (400, "ExpiredToken", "credentials"),
+        (403, "RequestTimeTooSkewed", "clock"),
+        (501, "NotImplemented", "lacks"),
+        (403, "AccessDenied", "unreadable"),
+        (403, "InvalidObjectState", "unreadable"),
+        (503, "SlowDown", "fetch_failed"),
+    ],
+)
+def test_s3s_answers_blame_the_set_up_the_photo_or_an_outage(monkeypatch, status, code, outcome):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(f"<Error><Code>{code}</Code></Error>".encode())
+
+    with serving(Handler) as url:
+        for name, value in {"ENDPOINT_URL": url, "ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": "b"}.items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        if outcome in ("unreadable", "fetch_failed"):
+            assert fetch("s3://photos/a.jpg", "s3://photos", fetch_deadline_s=1.5) == outcome
+        else:
+            with pytest.raises(SetupError, match=outcome):
+                fetch("s3://photos/a.jpg", "s3://photos")

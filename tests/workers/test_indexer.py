@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from geotag import s3 as s3_client
 from geotag.index.state import IndexState
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
@@ -10,6 +11,8 @@ from geotag_workers.demo.scenes import Scene
 from geotag_workers.settings import Settings
 from geotag_workers.trainer import is_due
 from tests.support.commands import eventually, geotag
+from tests.support.documents import s3_event
+from tests.support.origin import photo_origin
 from tests.support.pictures import UNINDEXED_SCENE, encode, gps_exif, inline, labeled, view
 from tests.support.references import MODEL, visible
 from tests.support.servers import Redis
@@ -58,6 +61,28 @@ def test_labeled_messages_are_applied_in_order_or_refused_by_name(stack, tmp_pat
 
     stack.send("nowhere", None, "labeled")
     assert "superseded" in geotag("dead", "retry", "nowhere", env=stack.environment, exits=1).stdout
+
+
+def test_neither_a_slow_addition_nor_an_old_versions_expiry_undoes_what_came_later(stack, s3, tmp_path):
+    store, bucket, photo = Store(tmp_path / "index"), s3_client.connect("s3://photos"), Scene(2).view(0)
+    url, _, mended = stack.enter_context(photo_origin(view()))
+    stack.start("indexer", index=store.location, publish_after_s=0.2, photo_roots=f"{url},s3://photos")
+    stack.send("slow", {"uri": f"{url}/photos/down", "lat": 1, "lon": 2}, "labeled", partition=0)
+    stack.send("slow", None, "labeled", partition=0)
+    for name in ("live.jpg", "gone.jpg"):
+        bucket.put(name, encode(photo, exif=gps_exif(1, 2)))
+    stack.send(None, s3_event("live.jpg", "gone.jpg"), "labeled", partition=0)
+    eventually(lambda: store.latest() and store.latest().photos == 2)
+    assert stack.committed("-indexer") == 0
+
+    bucket.delete("gone.jpg")
+    expiries = s3_event("live.jpg", "gone.jpg", name="LifecycleExpiration:Delete")
+    for record in expiries["Records"]:
+        record["s3"]["object"]["versionId"] = "v1"
+    stack.send(None, expiries, "labeled", partition=0)
+    mended.set()
+    eventually(lambda: stack.committed("-indexer") == 4)
+    assert (set(visible(store)), stack.records("dead")) == ({"photos/live.jpg"}, [])
 
 
 def test_the_indexer_and_the_tagger_follow_a_rebuild(stack, own_index):

@@ -3,10 +3,12 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from geotag import GeotagError
-from geotag.errors import UnavailableError
+from geotag.errors import SetupError, UnavailableError
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
+from geotag_workers.demo.broker import free_port
 from geotag_workers.settings import Settings
+from geotag_workers.shards import client
 from geotag_workers.shards.connecting import make_geotagger
 from geotag_workers.shards.shard_pb2 import SearchRequest, Target
 from geotag_workers.shards.shard_pb2_grpc import ShardStub
@@ -87,6 +89,23 @@ def test_a_shard_does_not_listen_beyond_loopback_without_a_token(scenes_index):
     assert (
         "needs a token" in geotag("run", "shard", "--index", scenes_index, "--shard-listen", "[::]:0", exits=2).stderr
     )
+
+
+def test_the_token_does_not_leave_the_machine_in_the_clear(workers, scenes_index):
+    """Both addresses lead to loopback, in spellings that the check takes for other hosts."""
+    with pytest.raises(SetupError, match=r"--shard-ca-file.*in the clear"):
+        remote(scenes_index, f"ipv4:127.0.0.1:{free_port()}", shard_token="sesame")
+    shard = workers.start("shard", index=scenes_index, shard_token="sesame", shard_listen="127.1:0")
+    assert (shard.process.wait(90), "in the clear" in shard.output) == (2, True)
+
+
+def test_a_connection_to_a_silent_shard_is_given_up(workers, scenes_index):
+    shard, states = workers.start_shard(scenes_index).ready(), []
+    with client._channel(shard.address, Settings()) as channel:
+        channel.subscribe(states.append, try_to_connect=True)
+        eventually(lambda: grpc.ChannelConnectivity.READY in states)
+        shard.pause()
+        eventually(lambda: states[-1] != grpc.ChannelConnectivity.READY)
 
 
 def test_a_tagger_waits_for_a_shard_and_blames_no_photo(stack, scenes_index):

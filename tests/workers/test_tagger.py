@@ -1,11 +1,13 @@
 import json
 
 import pytest
+from PIL import Image
 
 from geotag_workers.streaming import connection
 from tests.support.commands import eventually, geotag, geotag_json
-from tests.support.documents import s3_event
-from tests.support.pictures import inline, view
+from tests.support.documents import s3_event, xmp
+from tests.support.origin import photo_origin
+from tests.support.pictures import encode, gps_exif, inline, view
 
 
 def test_every_message_ends_as_a_result_a_dead_letter_or_a_skip(stack, scenes_index, geotagger):
@@ -64,6 +66,8 @@ def test_topics_are_created_once_with_their_limits(stack):
         (configs,) = admin.describe_configs([ConfigResource("TOPIC", name)], config_filter="all")["topic"].values()
         assert len(admin.describe_topics([name])[0]["partitions"]) == 3
     assert (configs["cleanup.policy"]["value"], configs["max.message.bytes"]["value"]) == ("compact", str(32 * 2**20))
+    days = [int(configs[name]["value"]) / 86_400_000 for name in ("delete.retention.ms", "max.compaction.lag.ms")]
+    assert days == [30, 7]
 
 
 def test_large_messages_pass_and_their_dead_letters_fit(stack, scenes_index):
@@ -99,3 +103,30 @@ def test_send_reports_a_photo_that_is_too_large_and_sends_the_rest(stack, tmp_pa
     (failure,) = geotag_json("send", folder, "--max-message-bytes", 100_000, env=stack.environment, exits=1)
     assert failure["error"]["code"] == "too_many_bytes"
     assert eventually(lambda: stack.records("uploaded"))[0].value == view()
+
+
+def test_slow_photos_hold_up_only_the_commit_and_a_known_position_wins(stack, scenes_index, tmp_path):
+    blank = Image.new("RGB", (64, 48))
+    (tmp_path / "archived.jpg").write_bytes(encode(blank))
+    (tmp_path / "archived.jpg.xmp").write_bytes(xmp({"GPSLatitude": "5,0N", "GPSLongitude": "6,0E"}))
+    url, _, mended = stack.enter_context(photo_origin(encode(blank)))
+    stack.start("tagger", index=scenes_index, photo_roots=url, upload_fields="uri=file.url")
+    stack.send("corrected", {"file": {"url": f"{url}/photos/down"}}, partition=0)
+    for number in range(80):  # more than a worker has in hand at once
+        stack.send(
+            f"slow-{number}", {"uri": f"{url}/photos/{('drip', 'trickle')[number % 2]}"}, partition=0, wait=False
+        )
+    stack.send("corrected", inline(encode(blank, exif=gps_exif(1, 2)), lat=3, lon=4), partition=0)
+    stack.send("behind", encode(blank), partition=0)
+    stack.send("beside", encode(blank), partition=1)
+    assert stack.by_key("located", 2).keys() == {"behind", "beside"}
+    eventually(lambda: stack.committed() == 1)
+
+    geotag("send", tmp_path / "archived.jpg", env=stack.environment)
+    archived = stack.by_key("located", 3)[str(tmp_path / "archived.jpg")]
+    assert (archived["source"], archived["location"]["lat"], archived["location"]["lon"]) == ("exif", 5, 6)
+
+    mended.set()
+    eventually(lambda: stack.committed() == 85 == len(stack.records("located")))
+    first, correction = [json.loads(r.value) for r in stack.records("located") if r.key == b"corrected"]
+    assert (first["source"], correction["source"], correction["location"]["lat"]) == (None, "exif", 3)

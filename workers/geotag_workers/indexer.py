@@ -3,24 +3,27 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Awaitable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from geotag.errors import InputError, SetupError
 from geotag.index import compaction
+from geotag.index.ordering import Origin
 from geotag.index.state import IndexState
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.indexing.references import make_reference
 from geotag.locating.presets import PRESETS, load_extractor
+from geotag.locating.presets.base import AnyExtractor
 from geotag.locating.renditions import features_of_rendition
 from geotag.records import FeatureModel, Reference
 from geotag_workers.intake.decoders import DecoderPool
-from geotag_workers.intake.events import Deletion, Event, Refused, Skipped, parse
+from geotag_workers.intake.events import Event, Refused, Skipped, Upload, parse
 from geotag_workers.intake.executor import PhotoExecutor
 from geotag_workers.intake.fetching import without_secrets
+from geotag_workers.intake.schemas import field_map
 from geotag_workers.observability import health, metrics
 from geotag_workers.observability.server import serve_monitoring
 from geotag_workers.serving.cache import RedisCache
@@ -72,12 +75,22 @@ class _Change:
     id: str
     reference: Reference | None
     model: FeatureModel
+    origin: Origin
 
 
 @dataclass
 class _Batch:
     changes: dict[str, _Change] = field(default_factory=dict)
     is_full: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+def _supersedes(change: _Change, earlier: _Change) -> bool:
+    """Otherwise both are published, one after the other, and the store decides.
+
+    A removal is never superseded by an addition: it would pass for an update, and spare the kept versions.
+    """
+    is_later = change.origin.log == earlier.origin.log and not earlier.origin.read.covers(change.origin.message)
+    return is_later and not (earlier.reference is None and change.reference)
 
 
 class Indexer:
@@ -87,19 +100,24 @@ class Indexer:
         self._settings, self._writer, self._published = settings, writer, published
         self._extractor = load_extractor(writer.store, model, extractor_options(settings))
         self._executor, self._decoder = PhotoExecutor(settings), DecoderPool(settings.decode_deadline_s)
+        self._fields = field_map(settings, labeled=True)
         self._batch: _Batch | None = None
         self._publishing: asyncio.Task[None] | None = None
 
-    async def prepare(self, message: Message) -> list[_Change | Output]:
-        outcomes = await asyncio.gather(*(self._prepare(event, message) for event in parse(message, labeled=True)))
+    async def prepare(self, message: Message, on_slow: Callable[[], None]) -> list[_Change | Output]:
+        events = parse(message, labeled=True, fields=self._fields)
+        outcomes = await asyncio.gather(*(self._prepare(event, message, on_slow) for event in events))
         return [outcome for outcome in outcomes if outcome]
 
-    async def deliver(self, prepared: list[_Change | Output], sender: Sender) -> Awaitable[object]:
-        sent = await sender.send([outcome for outcome in prepared if isinstance(outcome, Output)])
-        durable = {self._add(outcome) for outcome in prepared if isinstance(outcome, _Change)}
-        return asyncio.gather(sent, *durable)
+    async def deliver(self, prepared: list[_Change | Output], sender: Sender) -> None:
+        """Changes may overtake each other, since the store keeps the later one. Within a message, the last counts."""
+        changes = {outcome.id: outcome for outcome in prepared if isinstance(outcome, _Change)}
+        publishing = {self._add(change) for change in changes.values()}
+        await sender.send([outcome for outcome in prepared if isinstance(outcome, Output)])
+        for task in publishing:
+            await asyncio.shield(task)  # other messages wait for it too
 
-    async def _prepare(self, event: Event, message: Message) -> _Change | Output | None:
+    async def _prepare(self, event: Event, message: Message, on_slow: Callable[[], None]) -> _Change | Output | None:
         if isinstance(event, Skipped):
             metrics.SKIPPED.labels(event.reason).inc()
             return None
@@ -110,16 +128,27 @@ class Indexer:
         elif message.key and message.key.decode(errors="backslashreplace") != event.id:
             # Kafka orders and compacts by key. Under another key, a removal could be overtaken or forgotten.
             outcome = InputError("key_mismatch", "a labeled message's key must be its id")
-        elif not isinstance(event, Deletion):
-            uri = without_secrets(event.uri) if event.uri else None
-
-            def work(data: bytes) -> Reference:
-                return make_reference(extractor, event.id, data, event.labels, uri, decoder=self._decoder)
-
-            outcome = await self._executor.run(event, work)
+        elif isinstance(event, Upload):
+            outcome = await self._make_reference(event, extractor, on_slow)
+        elif event.unless_at:
+            # Whichever version the bucket serves now is the photo.
+            outcome = await self._make_reference(Upload(event.id, uri=event.unless_at), extractor, on_slow)
+            if isinstance(outcome, InputError) and outcome.code == "not_found":
+                outcome = None
         if isinstance(outcome, InputError):
             return dead_letter(self._settings.dead_topic, message, event.id, outcome)
-        return _Change(event.id, outcome, extractor.model)
+        assert message.origin
+        return _Change(event.id, outcome, extractor.model, message.origin)
+
+    async def _make_reference(
+        self, upload: Upload, extractor: AnyExtractor, on_slow: Callable[[], None]
+    ) -> Reference | InputError:
+        uri = without_secrets(upload.uri) if upload.uri else None
+
+        def work(data: bytes) -> Reference:
+            return make_reference(extractor, upload.id, data, upload.labels, uri, decoder=self._decoder)
+
+        return await self._executor.run(upload, work, on_slow)
 
     def _add(self, change: _Change) -> asyncio.Task[None]:
         """The task ends when the change is in a published version."""
@@ -127,8 +156,7 @@ class Indexer:
             self._batch = _Batch()
             self._publishing = asyncio.create_task(self._publish_when_due(self._batch, self._publishing))
         earlier = self._batch.changes.get(change.id)
-        if earlier and earlier.reference is None and change.reference:
-            # The removal must be published by itself, or it would pass for an update and spare the kept versions.
+        if earlier and not _supersedes(change, earlier):
             self._batch.is_full.set()
             self._batch = None
             return self._add(change)
@@ -148,10 +176,11 @@ class Indexer:
         await asyncio.to_thread(retry_outages, partial(self._publish, list(batch.changes.values())))
 
     def _publish(self, changes: list[_Change]) -> None:
+        origins = {change.id: change.origin for change in changes}
         while True:
             model = self._extractor.model
             try:
-                state = self._writer.publish({change.id: self._current(change) for change in changes}, model)
+                state = self._writer.publish({change.id: self._current(change) for change in changes}, model, origins)
                 break
             except SetupError as error:
                 if error.code != "model_mismatch":

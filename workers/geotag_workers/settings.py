@@ -84,13 +84,20 @@ class Settings(BaseSettings):
     kafka_ca_file: Path | None = Field(None, description="The brokers' certificate authority. Default: the system's.")
     kafka_cert_file: Path | None = Field(None, description="Our certificate, where the brokers ask for one.")
     kafka_key_file: Path | None = Field(None, description="Its private key.")
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(
-        None, description="PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512. It turns TLS on, unless sasl_plaintext is set."
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = Field(
+        None, description="PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER. It turns TLS on."
     )
-    sasl_username: str | None = Field(None, description="The SASL user.")
-    sasl_password: SecretStr | None = Field(None, description="Its password.")
+    sasl_username: str | None = Field(None, description="The SASL user, or the OAuth client's id.")
+    sasl_password: SecretStr | None = Field(None, description="Its password, or the client's secret.")
+    sasl_token_url: str | None = Field(None, description="Where OAUTHBEARER gets tokens, by client credentials.")
+    sasl_scope: str | None = Field(None, description="The scope to ask it for.")
+    sasl_token_file: Path | None = Field(None, description="Or a file that another program keeps a fresh token in.")
     sasl_plaintext: bool = Field(False, description="Allow SASL without TLS.")
 
+    upload_fields: CommaList = Field(
+        [], description="Where uploads' JSON has our fields, as uri=photo.url,id=photo.id."
+    )
+    labeled_fields: CommaList = Field([], description="The same for labeled photos.")
     photo_roots: CommaList = Field([], description="The file://, s3:// and https:// prefixes that messages may name.")
     fetch_deadline_s: PositiveFloat = Field(120, description="How long a failing fetch is tried again.")
     in_flight_bytes: PositiveInt = Field(128 * 2**20, description="The messages, and the fetched photos, held at once.")
@@ -105,11 +112,12 @@ class Settings(BaseSettings):
 
     shard_addresses: CommaList = Field([], description="Each shard's host:port, in order; replicas joined by |.")
     shard_number: int = Field(0, ge=0, description="Which shard this process serves, from 0.")
-    shard_listen: str = Field("127.0.0.1:7070", description="Where it listens. Off loopback, it needs a token.")
+    shard_listen: str = Field("127.0.0.1:7070", description="Where it listens. Off loopback, it needs a token and TLS.")
     shard_token: SecretStr | None = Field(None, description="What taggers must show to shards.")
     shard_cert_file: Path | None = Field(None, description="The shard's TLS certificate.")
     shard_key_file: Path | None = Field(None, description="Its private key.")
     shard_ca_file: Path | None = Field(None, description="The shards' certificate authority. It turns TLS on.")
+    shard_plaintext: bool = Field(False, description="Allow the shards' token to cross the network without TLS.")
     shard_deadline_s: PositiveFloat = Field(2, description="How long a replica has to answer.")
     allow_degraded: bool = Field(False, description="With a shard down, answer from the rest rather than wait.")
 

@@ -2,13 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, cast
+from weakref import WeakValueDictionary
 
 from geotag.errors import InputError
 from geotag.results import Result
 from geotag_workers.intake.events import Deletion, Event, Refused, Skipped, Upload, parse
 from geotag_workers.intake.executor import PhotoExecutor
+from geotag_workers.intake.schemas import field_map
 from geotag_workers.observability import metrics
 from geotag_workers.observability.server import serve_monitoring
 from geotag_workers.serving.retries import retry_outages
@@ -39,29 +42,39 @@ def run_tagger(settings: Settings) -> None:
 class _Answers:
     outputs: list[Output]
     uploaded_at: float
+    earlier: set[asyncio.Task[Any]]
+    """The messages in hand that came before, and are about the same photos."""
 
 
 class Tagger:
     def __init__(self, settings: Settings, service: LocatingService) -> None:
         self._settings, self._service, self._executor = settings, service, PhotoExecutor(settings)
+        self._fields = field_map(settings, labeled=False)
+        self._latest: WeakValueDictionary[str, asyncio.Task[Any]] = WeakValueDictionary()
 
-    async def prepare(self, message: Message) -> _Answers:
-        answers = await asyncio.gather(*(self._answer(event, message) for event in parse(message)))
-        return _Answers([output for outputs in answers for output in outputs], message.timestamp)
+    async def prepare(self, message: Message, on_slow: Callable[[], None]) -> _Answers:
+        events, task = parse(message, fields=self._fields), asyncio.current_task()
+        ids = {event.id for event in events if isinstance(event, Upload | Refused)}
+        earlier = {before for id in ids if (before := self._latest.get(id))}
+        self._latest.update(dict.fromkeys(ids, cast(asyncio.Task[Any], task)))
+        answers = await asyncio.gather(*(self._answer(event, message, on_slow) for event in events))
+        return _Answers([output for outputs in answers for output in outputs], message.timestamp, earlier)
 
-    async def deliver(self, prepared: _Answers, sender: Sender) -> Awaitable[object]:
+    async def deliver(self, prepared: _Answers, sender: Sender) -> None:
+        if prepared.earlier:  # or a slow estimate would land on top of its correction
+            await asyncio.wait(prepared.earlier)
         if prepared.outputs:
             metrics.LATENCY.observe(max(0, time.time() - prepared.uploaded_at))
-        return await sender.send(prepared.outputs)
+        await sender.send(prepared.outputs)
 
-    async def _answer(self, event: Event, message: Message) -> list[Output]:
+    async def _answer(self, event: Event, message: Message, on_slow: Callable[[], None]) -> list[Output]:
         if isinstance(event, Skipped | Deletion):
             metrics.SKIPPED.labels(event.reason if isinstance(event, Skipped) else "deletion").inc()
             return []
         if isinstance(event, Refused):
             result = Result.failed(event.id, event.error)
         else:
-            outcome = await self._executor.run(event, lambda data: self._locate(event, data))
+            outcome = await self._executor.run(event, lambda data: self._locate(event, data), on_slow)
             result = Result.failed(event.id, outcome) if isinstance(outcome, InputError) else outcome
         count(result)
         value = result.model_dump_json().encode()
@@ -72,4 +85,4 @@ class Tagger:
         return outputs
 
     def _locate(self, upload: Upload, data: bytes) -> Result:
-        return retry_outages(lambda: self._service.locate(data, upload.id, upload.near))
+        return retry_outages(lambda: self._service.locate(data, upload.id, upload.near, upload.labels.position))

@@ -28,11 +28,11 @@ LOCATING = (
     ),
 )
 TRAINING = ("landmark_users", "mmlc_text", "word_model", "mmlc_refinement", "mmlc_grid")
-SHARD_CALLS = ("shard_addresses", "shard_ca_file", "shard_deadline_s", "allow_degraded")
+SHARD_CALLS = ("shard_addresses", "shard_ca_file", "shard_plaintext", "shard_deadline_s", "allow_degraded")
 KAFKA = (
     *("brokers", "uploaded_topic", "located_topic", "labeled_topic", "dead_topic", "max_message_bytes"),
     *("kafka_tls", "kafka_ca_file", "kafka_cert_file", "kafka_key_file"),
-    *("sasl_mechanism", "sasl_username", "sasl_plaintext"),
+    *("sasl_mechanism", "sasl_username", "sasl_token_url", "sasl_scope", "sasl_token_file", "sasl_plaintext"),
 )
 CONSUMING = (
     *KAFKA,

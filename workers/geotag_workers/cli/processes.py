@@ -7,15 +7,22 @@ import typer
 
 from geotag_workers.cli.flags import CONSUMING, FEATURES, LOCATING, METRICS, SHARD_CALLS, TRAINING, with_settings
 from geotag_workers.observability.logs import log_as_json
+from geotag_workers.serving.memory import fix_mmap_threshold
 from geotag_workers.settings import Settings
 
 app = typer.Typer()
-run = typer.Typer(help="Run one of the service's processes.", no_args_is_help=True, callback=log_as_json)
+run = typer.Typer(help="Run one of the service's processes.", no_args_is_help=True)
 app.add_typer(run, name="run")
 
 
+@run.callback()
+def set_up_process() -> None:
+    log_as_json()
+    fix_mmap_threshold()
+
+
 @run.command()
-@with_settings(*LOCATING, *SHARD_CALLS, *CONSUMING, *METRICS, "poll_s", "cache_ttl_s", "audit_share")
+@with_settings(*LOCATING, *SHARD_CALLS, *CONSUMING, "upload_fields", *METRICS, "poll_s", "cache_ttl_s", "audit_share")
 def tagger(settings: Settings) -> None:
     """Locate the uploads, and publish the results."""
     from geotag_workers.tagger import run_tagger
@@ -25,7 +32,14 @@ def tagger(settings: Settings) -> None:
 
 @run.command()
 @with_settings(
-    *FEATURES, *CONSUMING, *METRICS, "publish_photos", "publish_after_s", "compact_every_s", "keep_versions_s"
+    *FEATURES,
+    *CONSUMING,
+    "labeled_fields",
+    *METRICS,
+    "publish_photos",
+    "publish_after_s",
+    "compact_every_s",
+    "keep_versions_s",
 )
 def indexer(settings: Settings) -> None:
     """Keep the index in step with the labeled photos."""
@@ -51,6 +65,7 @@ def trainer(settings: Settings) -> None:
     "shard_listen",
     "shard_cert_file",
     "shard_key_file",
+    "shard_plaintext",
     "threads",
     "poll_s",
     *METRICS,

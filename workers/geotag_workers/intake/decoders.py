@@ -1,5 +1,6 @@
 """Decoding in child processes, so that a photo which crashes or hangs a codec costs only that photo."""
 
+import math
 import os
 import queue
 import resource
@@ -15,6 +16,7 @@ from geotag.photos.decoding import Photo, decode, large_photo_turn
 
 _CHILD_MEMORY_BYTES = 2 * 2**30
 _WANTS_TURN = "turn"
+_STEP_S = 0.25
 
 
 class DecoderPool:
@@ -68,13 +70,17 @@ class _Child:
         self._pipe.send_bytes(data)
         with ExitStack() as held:
             has_turn = False
-            while self._pipe.poll(deadline_s):
+            while self._answers_within(deadline_s):
                 answer = self._pipe.recv()
                 if isinstance(answer, Photo | InputError):
                     return answer
                 has_turn = has_turn or held.enter_context(large_photo_turn)
                 self._pipe.send(_WANTS_TURN)
         raise TimeoutError
+
+    def _answers_within(self, deadline_s: float) -> bool:
+        """In steps, so that a pause of the whole container costs the photo one step and not its deadline."""
+        return any(self._pipe.poll(min(_STEP_S, deadline_s)) for _ in range(math.ceil(deadline_s / _STEP_S)))
 
     def close(self) -> None:
         self._process.kill()

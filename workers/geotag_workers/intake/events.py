@@ -1,24 +1,27 @@
-"""What a message announces: raw photos, our JSON, S3 and MinIO notifications, and CloudEvents around any of them."""
+"""What a message announces: raw photos, our JSON, S3 and MinIO notifications, and envelopes around any of them."""
 
 import base64
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import quote, unquote_plus
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from geotag.errors import InputError
 from geotag.geo import Area
 from geotag.limits import MAX_JSON_DEPTH, MAX_TEXT_LENGTH, MAX_URI_LENGTH
-from geotag.photos.labels import LATITUDE, LONGITUDE, Authorship, Checked, Labels, Text
+from geotag.photos.labels import LATITUDE, LONGITUDE, Checked, Labels, Text
+from geotag_workers.intake.mapping import FieldMap
 from geotag_workers.streaming.messages import Message
 
 MAX_RECORDS = 1000
 # Beside a photo's base64, JSON holds a few fields. More commas than this would cost memory for nothing.
 _MAX_JSON_VALUES = 200_000
+# Such as a CloudEvent around an SNS notification around an EventBridge event.
+_MAX_ENVELOPES = 3
 _VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".3gp", ".mts", ".mpg", ".mpeg", ".wmv"}
 _VIDEO_BRANDS = (b"isom", b"iso2", b"mp41", b"mp42", b"qt  ", b"M4V ", b"3gp", b"avc1", b"MSNV", b"XAVC")
 _SIDECAR_SUFFIXES = {".xmp", ".json", ".aae"}
@@ -36,6 +39,8 @@ class Upload:
 @dataclass(frozen=True)
 class Deletion:
     id: str
+    unless_at: str | None = None
+    """Set where one version of an S3 object was deleted. The photo stays if another version is still at this URI."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,7 @@ class _Named(Checked):
 class _Object(Checked):
     key: Annotated[str, Field(max_length=MAX_URI_LENGTH)]
     contentType: str = ""
+    versionId: str | None = Field(None, validation_alias=AliasChoices("versionId", "version-id"))
 
 
 class _S3(Checked):
@@ -92,14 +98,26 @@ class _Record(Checked):
     s3: _S3
 
 
-def parse(message: Message, *, labeled: bool = False) -> list[Event]:
-    """Never raises: what cannot be understood comes back as Refused. Only `labeled` messages may state a position."""
-    id = f"{message.topic}-{message.partition}-{message.offset}"
+@dataclass(frozen=True)
+class _Context:
+    id: str
+    labeled: bool
+    fields: FieldMap | None
+    envelopes: int = 0
+
+    def unwrapped(self) -> "_Context":
+        if self.envelopes == _MAX_ENVELOPES:
+            raise InputError("bad_message", f"the message has more than {_MAX_ENVELOPES} envelopes")
+        return replace(self, envelopes=self.envelopes + 1)
+
+
+def parse(message: Message, *, labeled: bool = False, fields: FieldMap | None = None) -> list[Event]:
+    """Never raises: what cannot be understood comes back as Refused. Only `labeled` messages may name a landmark."""
+    id = _key_text(message.key) or f"{message.topic}-{message.partition}-{message.offset}"
+    if message.value is None:
+        return [Deletion(id)]
     try:
-        id = _key_text(message.key) or id
-        if message.value is None:
-            return [Deletion(id)]
-        return _from_bytes(message.value, message.header("content-type"), id, labeled, nested=False)
+        return _from_bytes(message.value, message.header("content-type"), _Context(id, labeled, fields))
     except InputError as error:
         return [Refused(id, error)]
 
@@ -110,46 +128,66 @@ def _key_text(key: bytes | None) -> str:
     return text if len(text) <= MAX_TEXT_LENGTH else ""
 
 
-def _from_bytes(value: bytes, content_type: str, id: str, labeled: bool, *, nested: bool) -> list[Event]:
+def _from_bytes(value: bytes, content_type: str, context: _Context) -> list[Event]:
     if value[:256].removeprefix(b"\xef\xbb\xbf").lstrip()[:1] in (b"{", b"["):
         document = _load_json(value)
         if content_type.lower().startswith("application/cloudevents-batch") and isinstance(document, list):
-            return _each_record(document, lambda part: _from_json(part, id, labeled, nested=nested))
-        return _from_json(document, id, labeled, nested=nested)
-    return [Skipped("video") if content_type.lower().startswith("video/") or _is_video(value) else Upload(id, value)]
+            return _each_record(document, lambda part: _from_json(part, context))
+        return _from_json(document, context)
+    is_video = content_type.lower().startswith("video/") or _is_video(value)
+    return [Skipped("video") if is_video else Upload(context.id, value)]
 
 
-def _from_json(document: Any, id: str, labeled: bool, *, nested: bool) -> list[Event]:
+def _from_json(document: Any, context: _Context) -> list[Event]:
+    id = context.id
     try:
         if not isinstance(document, dict):
             raise InputError("bad_message", "the JSON is not an object")
-        if "specversion" in document and not nested:
-            # A CloudEvent's own id names the event, not the photo.
-            if "data_base64" in document:
-                data, content_type = _from_base64(document["data_base64"]), str(document.get("datacontenttype"))
-                return _from_bytes(data, content_type, id, labeled, nested=True)
-            if document.get("data") is None:
-                return [Skipped("other")]
-            return _from_json(document["data"], id, labeled, nested=True)
-        if document.get("Event") == "s3:TestEvent":
+        if context.fields and (ours := context.fields.translate(document)):
+            document = ours
+        elif (events := _from_envelope(document, context)) is not None:
+            return events
+        elif document.get("Event") == "s3:TestEvent":
             return [Skipped("test")]
-        if "Records" in document:
+        elif "Records" in document:
             return _each_record(document["Records"], lambda record: [_from_record(record, id)])
-        if "s3" in document and "eventName" in document:
+        elif "s3" in document and "eventName" in document:
             return [_from_record(document, id)]
         id = Identity.check(document, "bad_message").id or id
-        return [_from_our_json(document, id, labeled)]
+        return [_from_our_json(document, id, context.labeled)]
     except InputError as error:
         return [Refused(id, error)]
+
+
+def _from_envelope(document: dict[str, Any], context: _Context) -> list[Event] | None:
+    """None where the document is no envelope. An envelope's own id names the event, not the photo."""
+    if "specversion" in document:  # CloudEvents
+        if "data_base64" in document:
+            data = _from_base64(document["data_base64"])
+            return _from_bytes(data, str(document.get("datacontenttype")), context.unwrapped())
+        return [Skipped("other")] if document.get("data") is None else _from_json(document["data"], context.unwrapped())
+    if "TopicArn" in document and "Message" in document:  # SNS
+        if document.get("Type") != "Notification":
+            return [Skipped("other")]
+        return _from_json(_load_json(str(document["Message"]).encode(errors="replace")), context.unwrapped())
+    if "detail-type" in document and "detail" in document:  # EventBridge
+        kind, detail = document["detail-type"], document["detail"]
+        if document.get("source") != "aws.s3":
+            return _from_json(detail, context.unwrapped())
+        if kind not in ("Object Created", "Object Deleted") or not isinstance(detail, dict):
+            return [Skipped("other")]
+        is_marker = detail.get("deletion-type") == "Delete Marker Created"
+        removal = "ObjectRemoved:DeleteMarkerCreated" if is_marker else "ObjectRemoved:Delete"
+        record = {"eventName": "ObjectCreated:Put" if kind == "Object Created" else removal, "s3": detail}
+        return [_from_record(record, context.id)]
+    return None
 
 
 def _from_our_json(document: dict[str, Any], id: str, labeled: bool) -> Event:
     fields, encoded = Whereabouts.check(document, "bad_message"), document.get("image_base64")
     if (fields.uri is None) == (encoded is None):
         raise InputError("bad_message", "the message needs either `uri` or `image_base64`")
-    labels = Labels.check(
-        document if labeled else {name: document.get(name) for name in Authorship.model_fields}, "bad_message"
-    )
+    labels = Labels.check(document if labeled else document | {"landmark": None, "private": None}, "bad_message")
     data = None if encoded is None else _from_base64(encoded)
     if _is_video(data or b"") or _suffix((fields.uri or "").partition("?")[0]) in _VIDEO_SUFFIXES:
         return Skipped("video")
@@ -162,16 +200,18 @@ def _from_record(document: Any, id: str) -> Event:
     except InputError as error:
         return Refused(id, error)
     bucket, key = record.s3.bucket.name, unquote_plus(record.s3.object.key)
-    name = record.eventName.removeprefix("s3:")
-    if name.startswith(("ObjectRemoved:", "LifecycleExpiration:")):
-        return Deletion(f"{bucket}/{key}")
+    name, uri = record.eventName.removeprefix("s3:"), f"s3://{bucket}/{quote(key)}"
+    if name.startswith(("ObjectRemoved:Delete", "LifecycleExpiration:Delete")):
+        is_one_version = record.s3.object.versionId and not name.endswith("DeleteMarkerCreated")
+        is_photo = not key.endswith("/") and _suffix(key) not in _VIDEO_SUFFIXES | _SIDECAR_SUFFIXES
+        return Deletion(f"{bucket}/{key}", uri if is_one_version and is_photo else None)
     if not name.startswith("ObjectCreated:") or name.endswith(("Tagging", "Retention", "LegalHold")):
         return Skipped("other")
     if record.s3.object.contentType.startswith("video/") or _suffix(key) in _VIDEO_SUFFIXES:
         return Skipped("video")
     if key.endswith("/") or _suffix(key) in _SIDECAR_SUFFIXES:
         return Skipped("other")
-    return Upload(f"{bucket}/{key}", uri=f"s3://{bucket}/{quote(key)}")
+    return Upload(f"{bucket}/{key}", uri=uri)
 
 
 def _load_json(value: bytes) -> Any:

@@ -1,24 +1,26 @@
 """Photos by reference, read only below the roots that the operator lists."""
 
+import asyncio
 import errno
 import os
 import re
 import stat
 import threading
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cache, partial
+from collections import defaultdict
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
 import httpx
 
 from geotag import s3
 from geotag.backoff import backoff_delays
-from geotag.errors import InputError, SetupError, UnavailableError
+from geotag.errors import InputError, UnavailableError
 from geotag.photos.decoding import check_size
+from geotag_workers.intake.budget import ByteBudget, Share
 from geotag_workers.observability import health
 from geotag_workers.settings import Settings, bad_setting
 
@@ -26,8 +28,12 @@ _MAX_REDIRECTS = 5
 _SILENCE_S = 15.0
 _CHUNK_BYTES = 2**20
 _PASSING_STATUSES = {408, 425, 429}
+# Spares the origin and our file descriptors. Waiting for a connection does not count against the deadline.
+_CONNECTIONS_AN_ORIGIN = 128
+# The deadline is counted in steps, so that a pause of our own process costs a photo one step and no more.
+_STEP_S = 0.25
 # The size that the source announces, and its content.
-_Opened = tuple[int | None, Iterable[bytes]]
+_Opened = tuple[int | None, AsyncIterable[bytes]]
 
 
 def without_secrets(uri: str) -> str:
@@ -36,41 +42,79 @@ def without_secrets(uri: str) -> str:
 
 
 class Fetcher:
+    """For code that runs on threads."""
+
     def __init__(self, settings: Settings) -> None:
-        self._roots = [_root(root) for root in settings.photo_roots]
-        self._deadline_s = settings.fetch_deadline_s
-        self._budget = _Budget(settings.in_flight_bytes)
-        self._http = httpx.Client(timeout=_SILENCE_S, headers={"accept-encoding": "identity"})
+        self._fetcher, self._loop = AsyncFetcher(settings), asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
     @contextmanager
     def fetch(self, uri: str) -> Iterator[bytes]:
-        """The photo counts against the byte bound until the block ends."""
-        waits, left_s = backoff_delays(), self._deadline_s
-        while True:
-            with ExitStack() as held:
-                started = time.monotonic()
-                try:
-                    with self._open(uri) as (size, chunks):
-                        check_size(size or 0)
-                        started += held.enter_context(self._budget.reserve(size))
-                        data = _gather(chunks, started + left_s)
-                except UnavailableError as error:
-                    health.note_waiting("fetch_failed")
-                    pause = next(waits)
-                    left_s -= time.monotonic() - started + pause
-                    if left_s <= 0:
-                        reason = f"{without_secrets(uri)} still failed after {self._deadline_s:g} s: {error}"
-                        raise InputError("fetch_failed", reason) from None
-                else:
-                    yield data
-                    return
-            time.sleep(pause)
+        fetching = self._fetcher.fetch(uri)
+        data = asyncio.run_coroutine_threadsafe(fetching.__aenter__(), self._loop).result()
+        try:
+            yield data
+        finally:
+            asyncio.run_coroutine_threadsafe(fetching.__aexit__(None, None, None), self._loop).result()
 
-    def _open(self, uri: str) -> AbstractContextManager[_Opened]:
-        parts = self._allowed(uri)
+
+class AsyncFetcher:
+    def __init__(self, settings: Settings) -> None:
+        self._roots = [_root(root) for root in settings.photo_roots]
+        # Missing credentials are the operator's to hear of, at the start.
+        self._buckets = {r.hostname: s3.connect(f"s3://{r.netloc}") for r in self._roots if r.scheme == "s3"}
+        self._deadline_s = settings.fetch_deadline_s
+        self._budget = ByteBudget(settings.in_flight_bytes)
+        self._connections: defaultdict[Any, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(_CONNECTIONS_AN_ORIGIN)
+        )
+        self._http = httpx.AsyncClient(
+            timeout=_SILENCE_S,
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
+            headers={"accept-encoding": "identity"},
+        )
+        self._file_threads = ThreadPoolExecutor(_CONNECTIONS_AN_ORIGIN, "read")
+
+    @asynccontextmanager
+    async def fetch(self, uri: str, on_slow: Callable[[], None] = lambda: None) -> AsyncIterator[bytes]:
+        """The photo counts against the byte bound until the block ends. `on_slow` is told when its origin lags."""
+        attempts = _Attempts(self._connections[_origin(self._allowed(uri))])
+        with self._budget.share() as share:
+            download, waited_s = asyncio.create_task(self._download(uri, share, attempts, on_slow)), 0.0
+            try:
+                while not (await asyncio.wait([download], timeout=_STEP_S))[0]:
+                    if share.is_waiting:  # for our own memory
+                        continue
+                    on_slow()
+                    waited_s += 0 if attempts.is_queued else _STEP_S
+                    if waited_s >= self._deadline_s:
+                        reason = f"{without_secrets(uri)} still failed after {self._deadline_s:g} s: {attempts.fault}"
+                        raise InputError("fetch_failed", reason)
+            finally:
+                download.cancel()
+                await asyncio.wait([download])
+            yield download.result()
+
+    async def _download(self, uri: str, share: Share, attempts: "_Attempts", on_slow: Callable[[], None]) -> bytes:
+        """Goes on until it succeeds, meets a final error, or is cancelled."""
+        delays = backoff_delays()
+        while True:
+            try:
+                async with attempts.connection(), self._open(uri) as (size, chunks):
+                    check_size(size or 0)
+                    return b"".join([chunk async for chunk in share.counted(chunks)])
+            except UnavailableError as error:
+                attempts.fault = error.message
+            share.release()
+            health.note_waiting("fetch_failed")
+            on_slow()
+            await asyncio.sleep(next(delays))
+
+    def _open(self, uri: str) -> AbstractAsyncContextManager[_Opened]:
+        parts = urlsplit(uri)
         if parts.scheme == "file":
             return self._open_file(Path(unquote(parts.path)))
-        return _open_object(parts) if parts.scheme == "s3" else self._open_http(uri)
+        return _open_object(self._buckets[parts.hostname], parts) if parts.scheme == "s3" else self._open_http(uri)
 
     def _allowed(self, uri: str) -> SplitResult:
         try:
@@ -86,15 +130,29 @@ class Fetcher:
                 return parts
         raise _forbidden(without_secrets(uri))
 
-    @contextmanager
-    def _open_file(self, path: Path) -> Iterator[_Opened]:
-        roots = [Path(unquote(root.path)).resolve() for root in self._roots if root.scheme == "file"]
-        try:
+    @asynccontextmanager
+    async def _open_file(self, path: Path) -> AsyncIterator[_Opened]:
+        """On threads, since a network's file system may hang."""
+        loop = asyncio.get_running_loop()
+
+        def open_file() -> tuple[BinaryIO, int]:
+            roots = [Path(unquote(root.path)).resolve() for root in self._roots if root.scheme == "file"]
             real = Path(os.path.realpath(path))
             if not any(real.is_relative_to(root) for root in roots):
                 raise _forbidden(str(path))
-            with os.fdopen(_open_without_links(real), "rb") as file:
-                yield os.fstat(file.fileno()).st_size, iter(partial(file.read, _CHUNK_BYTES), b"")
+            file = os.fdopen(_open_without_links(real), "rb")
+            return file, os.fstat(file.fileno()).st_size
+
+        async def chunks(file: BinaryIO) -> AsyncIterator[bytes]:
+            while chunk := await loop.run_in_executor(self._file_threads, file.read, _CHUNK_BYTES):
+                yield chunk
+
+        try:
+            file, size = await loop.run_in_executor(self._file_threads, open_file)
+            try:
+                yield size, chunks(file)
+            finally:
+                self._file_threads.submit(file.close)
         except (FileNotFoundError, NotADirectoryError):
             raise InputError("not_found", f"{path} does not exist") from None
         except OSError as error:
@@ -102,11 +160,11 @@ class Fetcher:
                 raise InputError("unreadable", f"{path} cannot be read: {error.strerror}") from None
             raise UnavailableError("fetch_failed", str(error.strerror)) from None
 
-    @contextmanager
-    def _open_http(self, uri: str) -> Iterator[_Opened]:
+    @asynccontextmanager
+    async def _open_http(self, uri: str) -> AsyncIterator[_Opened]:
         try:
             for _ in range(_MAX_REDIRECTS + 1):
-                with self._http.stream("GET", uri) as response:
+                async with self._http.stream("GET", uri) as response:
                     if response.has_redirect_location:
                         uri = urljoin(uri, response.headers["location"])
                         if self._allowed(uri).scheme not in ("http", "https"):
@@ -114,7 +172,7 @@ class Fetcher:
                         continue
                     _check_status(response.status_code, without_secrets(uri))
                     length = response.headers.get("content-length", "")
-                    yield int(length) if length.isdecimal() else None, response.iter_raw()
+                    yield int(length) if length.isdecimal() else None, response.aiter_raw()
                     return
         except httpx.HTTPError as error:
             raise UnavailableError("fetch_failed", type(error).__name__) from None  # its text may hold the URL
@@ -123,42 +181,32 @@ class Fetcher:
         raise InputError("fetch_failed", f"there are more than {_MAX_REDIRECTS} redirects")
 
 
-class _Budget:
-    def __init__(self, total: int) -> None:
-        self._total = self._free = total
-        self._changed = threading.Condition()
+class _Attempts:
+    """How the tries for one photo stand."""
 
-    @contextmanager
-    def reserve(self, size: int | None) -> Iterator[float]:
-        """Gives the seconds waited. A photo of unknown size is counted as a quarter of the whole."""
-        amount, started = min(self._total // 4 if size is None else size, self._total), time.monotonic()
-        with self._changed:
-            self._changed.wait_for(lambda: self._free >= amount)
-            self._free -= amount
-        try:
-            yield time.monotonic() - started
-        finally:
-            with self._changed:
-                self._free += amount
-                self._changed.notify_all()
+    def __init__(self, connections: asyncio.Semaphore) -> None:
+        self._connections = connections
+        self.is_queued, self.fault = True, "it arrives too slowly"
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[None]:
+        self.is_queued = True
+        async with self._connections:
+            self.is_queued = False
+            yield
 
 
-@contextmanager
-def _open_object(parts: SplitResult) -> Iterator[_Opened]:
+@asynccontextmanager
+async def _open_object(bucket: Any, parts: SplitResult) -> AsyncIterator[_Opened]:
     key = unquote(parts.path).removeprefix("/")
     try:
         with s3.reporting(f"s3://{parts.netloc}"):
-            result = _bucket(parts.netloc).get(key)
-            yield result.meta["size"], map(bytes, result.stream(_CHUNK_BYTES))
+            result = await bucket.get_async(key)
+            yield result.meta["size"], (bytes(chunk) async for chunk in result.stream(_CHUNK_BYTES))
     except FileNotFoundError:
         raise InputError("not_found", f"s3://{parts.netloc}/{key} does not exist") from None
-    except SetupError as error:
+    except s3.ObjectRefusedError as error:  # wrong credentials or a wrong region are no fault of the photo
         raise InputError("unreadable", error.message) from None
-
-
-@cache
-def _bucket(name: str) -> Any:
-    return s3.connect(f"s3://{name}")
 
 
 def _open_without_links(real: Path) -> int:
@@ -180,16 +228,6 @@ def _open_without_links(real: Path) -> int:
     return file
 
 
-def _gather(chunks: Iterable[bytes], deadline: float) -> bytes:
-    parts, size = [], 0
-    for chunk in chunks:
-        parts.append(chunk)
-        check_size(size := size + len(chunk))
-        if time.monotonic() > deadline:
-            raise UnavailableError("fetch_failed", "it arrives too slowly")
-    return b"".join(parts)
-
-
 def _check_status(status: int, where: str) -> None:
     if status in (404, 410):
         raise InputError("not_found", f"{where} does not exist")
@@ -203,8 +241,6 @@ def _root(root: str) -> SplitResult:
     parts = urlsplit(Path(root).as_uri() if root.startswith("/") else root)
     if parts.scheme not in ("file", "s3", "http", "https") or not (parts.scheme == "file" or parts.netloc):
         raise bad_setting("photo_roots", "each must be an absolute folder, or start with file://, s3:// or https://")
-    if parts.scheme == "s3":
-        _bucket(parts.netloc)  # missing credentials are the operator's to hear of, at start
     return parts
 
 

@@ -24,6 +24,14 @@ def listen_address(settings: Settings, role: str) -> tuple[str, int]:
     return host, int(port)
 
 
+def require_shard_tls(settings: Settings, address: str, tls_setting: str) -> None:
+    """Whoever reads the token on its way can read the index."""
+    host = address.removeprefix("dns:///").rpartition(":")[0].strip("[]")
+    if settings.shard_token and not (is_loopback(host) or settings.shard_plaintext):
+        advice = "set up TLS or, on a network that you trust, set --shard-plaintext"
+        raise bad_setting(tls_setting, f"the token would reach {address} in the clear; {advice}")
+
+
 def bearer(token: SecretStr) -> str:
     # A token read from a file often ends in a newline, which no header can carry.
     return f"Bearer {token.get_secret_value().strip()}"

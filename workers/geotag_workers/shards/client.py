@@ -19,7 +19,7 @@ from geotag.index.search import Hits, Query, Shards
 from geotag.index.state import IndexState
 from geotag.records import Features
 from geotag_workers.observability import metrics
-from geotag_workers.serving.access import bearer
+from geotag_workers.serving.access import bearer, require_shard_tls
 from geotag_workers.serving.retries import run_periodically
 from geotag_workers.settings import Settings, read_setting_file
 from geotag_workers.shards import protocol
@@ -29,6 +29,9 @@ from geotag_workers.shards.shard_pb2_grpc import ShardStub
 # An address that failed is tried last for this long, so that a hung one does not cost every call its deadline.
 _SUSPECT_S = 10.0
 _CHECK_EVERY_S = 5.0
+# A node that dies closes no connection. Without pings, calls would go to its address for many minutes.
+KEEPALIVE_MS = 10_000
+_PING_TIMEOUT_MS = 5000
 # gRPC balances and retries among the replicas that one name resolves to, and passes over those still loading.
 _SERVICE_CONFIG = {
     "loadBalancingConfig": [{"round_robin": {}}],
@@ -53,6 +56,11 @@ _CHANNEL_OPTIONS = [
     ("grpc.dns_min_time_between_resolutions_ms", 1000),  # a replaced pod has a new address
     ("grpc.max_receive_message_length", 2**28),
     ("grpc.enable_http_proxy", 0),
+    ("grpc.keepalive_time_ms", KEEPALIVE_MS),
+    ("grpc.keepalive_timeout_ms", _PING_TIMEOUT_MS),
+    ("grpc.http2.ping_timeout_ms", _PING_TIMEOUT_MS),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
 ]
 
 
@@ -142,4 +150,5 @@ def _channel(address: str, settings: Settings) -> grpc.Channel:
     if settings.shard_ca_file:
         credentials = grpc.ssl_channel_credentials(read_setting_file(settings, "shard_ca_file"))
         return grpc.secure_channel(address, credentials, _CHANNEL_OPTIONS)
+    require_shard_tls(settings, address, "shard_ca_file")
     return grpc.insecure_channel(address, _CHANNEL_OPTIONS)

@@ -20,12 +20,13 @@ from geotag.index.store import Store
 from geotag.parallel import use_serial_algebra
 from geotag_workers.observability import health
 from geotag_workers.observability.server import serve_monitoring
-from geotag_workers.serving.access import listen_address, shows_token
+from geotag_workers.serving.access import listen_address, require_shard_tls, shows_token
 from geotag_workers.serving.cache import RedisCache
 from geotag_workers.serving.watcher import watch_index
 from geotag_workers.settings import Settings, bad_setting, read_setting_file
 from geotag_workers.shards import protocol
 from geotag_workers.shards import shard_pb2 as messages
+from geotag_workers.shards.client import KEEPALIVE_MS
 from geotag_workers.shards.shard_pb2_grpc import ShardServicer, add_ShardServicer_to_server
 
 logger = logging.getLogger(__name__)
@@ -35,13 +36,19 @@ _FINISH_WITHIN_S = 5
 # Calls that wait for a new version to load must not keep the health check from its answer.
 _SPARE_THREADS = 8
 _LOAD_WAIT_S = 0.5
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),
+    # By default, a server hangs up on clients that ping as often as ours do.
+    ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 2),
+    ("grpc.keepalive_permit_without_calls", 1),
+]
 
 
 def run_shard(settings: Settings) -> None:
     use_serial_algebra()
     service, checks = ShardService(settings), HealthServicer()
     checks.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
-    server = grpc.server(ThreadPoolExecutor(settings.threads + _SPARE_THREADS), options=[("grpc.so_reuseport", 0)])
+    server = grpc.server(ThreadPoolExecutor(settings.threads + _SPARE_THREADS), options=_OPTIONS)
     add_ShardServicer_to_server(service, server)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     _listen(server, settings)
@@ -66,6 +73,7 @@ def _listen(server: grpc.Server, settings: Settings) -> None:
             pair = read_setting_file(settings, "shard_key_file"), read_setting_file(settings, "shard_cert_file")
             server.add_secure_port(settings.shard_listen, grpc.ssl_server_credentials([pair]))
         else:
+            require_shard_tls(settings, settings.shard_listen, "shard_cert_file")
             server.add_insecure_port(settings.shard_listen)
     except RuntimeError:
         raise bad_setting("shard_listen", f"cannot listen on {settings.shard_listen}") from None

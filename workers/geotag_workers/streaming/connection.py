@@ -4,6 +4,7 @@ import logging
 import ssl
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import kafka
@@ -11,6 +12,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 
 from geotag.errors import SetupError, UnavailableError
 from geotag_workers.settings import Settings, bad_setting
+from geotag_workers.streaming.oauth import Tokens, tokens_for
 from geotag_workers.streaming.refusals import RefusalLog
 
 _BOOTSTRAP_MS = 10_000
@@ -30,10 +32,22 @@ def tls_context(settings: Settings) -> ssl.SSLContext | None:
     return context
 
 
-def sasl_login(settings: Settings) -> dict[str, str] | None:
+@dataclass(frozen=True)
+class Login:
+    mechanism: str
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    tokens: Tokens | None = None
+
+
+def sasl_login(settings: Settings) -> Login | None:
     mechanism, username, password = settings.sasl_mechanism, settings.sasl_username, settings.sasl_password
+    if mechanism == "OAUTHBEARER":
+        return Login(mechanism, tokens=tokens_for(settings))
+    if settings.sasl_token_file or settings.sasl_token_url:
+        raise bad_setting("sasl_mechanism", "a token needs the mechanism OAUTHBEARER")
     if mechanism and username and password:
-        return {"mechanism": mechanism, "username": username, "password": password.get_secret_value()}
+        return Login(mechanism, username, password.get_secret_value())
     if mechanism or username or password:
         raise bad_setting("sasl_mechanism", "SASL needs a mechanism, a user name and GEOTAG_SASL_PASSWORD")
     return None
@@ -65,6 +79,7 @@ def reader(settings: Settings) -> AbstractContextManager[Any]:
         allow_auto_create_topics=False,
         auto_offset_reset="earliest",
         enable_auto_commit=False,
+        isolation_level="read_committed",
         receive_message_max_bytes=2**30,
     )
 
@@ -75,9 +90,11 @@ def _client(kind: Any, settings: Settings, **options: Any) -> Iterator[Any]:
     log.handlers, log.propagate = [refusals], False
     context, login = tls_context(settings), sasl_login(settings)
     protocol = ("SASL_" if login else "") + ("SSL" if context else "PLAINTEXT")
+    if login and login.tokens:
+        login.tokens.token()  # the client would report a failure here as a timeout
     if login:
-        options |= {"sasl_mechanism": login["mechanism"]}
-        options |= {"sasl_plain_username": login["username"], "sasl_plain_password": login["password"]}
+        options |= {"sasl_mechanism": login.mechanism, "sasl_oauth_token_provider": login.tokens}
+        options |= {"sasl_plain_username": login.username, "sasl_plain_password": login.password}
     options |= {"bootstrap_servers": settings.brokers, "bootstrap_timeout_ms": _BOOTSTRAP_MS, "client_id": "geotag"}
     try:
         with closing(kind(security_protocol=protocol, ssl_context=context, **options)) as client:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from geotag.index.ordering import Origin
+
 Headers = list[tuple[str, bytes | None]]
 
 _TRACE_HEADERS = (
@@ -28,6 +30,8 @@ class Message:
     partition: int = 0
     offset: int = 0
     timestamp: float = 0
+    origin: Origin | None = None
+    """Set where a worker read it."""
 
     def header(self, name: str) -> str:
         values = (value for key, value in self.headers if key.lower() == name and value)

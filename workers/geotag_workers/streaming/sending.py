@@ -20,9 +20,9 @@ class Sender:
     def __init__(self, app: Any) -> None:
         self._app = app
 
-    async def send(self, outputs: Sequence[Output]) -> Awaitable[object]:
-        """Queue the outputs in order. What this returns completes once the broker has them all."""
-        return asyncio.gather(*[self._confirm(output, await self._queue(output)) for output in outputs])
+    async def send(self, outputs: Sequence[Output]) -> None:
+        """Queues the outputs in order, and ends once the broker has them all."""
+        await asyncio.gather(*[self._confirm(output, await self._queue(output)) for output in outputs])
 
     async def _queue(self, output: Output) -> Awaitable[object]:
         try:

@@ -17,7 +17,12 @@ Record = TypeVar("Record", bound=BaseModel)
 
 _BROKERS_DEFAULT = -1
 _POLL_MS = 500
-_DEAD_RETENTION_MS = 30 * 24 * 3600 * 1000
+_DAY_MS = 24 * 3600 * 1000
+_DEAD_RETENTION_MS = 30 * _DAY_MS
+# An indexer that is away for longer misses removals. Kafka's own default is one day.
+_TOMBSTONE_RETENTION_MS = 30 * _DAY_MS
+# How long a removed photo may stay in the topic. Kafka's own default has no limit.
+_COMPACTION_LAG_MS = 7 * _DAY_MS
 
 
 def create_topics(settings: Settings, partitions: int, replicas: int | None) -> dict[str, bool]:
@@ -27,7 +32,12 @@ def create_topics(settings: Settings, partitions: int, replicas: int | None) -> 
         settings.uploaded_topic: large,
         settings.located_topic: {},
         # Compacted, it keeps the latest photo of each id: all that is needed to fill an empty store.
-        settings.labeled_topic: large | {"cleanup.policy": "compact"},
+        settings.labeled_topic: {
+            **large,
+            "cleanup.policy": "compact",
+            "delete.retention.ms": str(_TOMBSTONE_RETENTION_MS),
+            "max.compaction.lag.ms": str(_COMPACTION_LAG_MS),
+        },
         settings.dead_topic: {"retention.ms": str(_DEAD_RETENTION_MS)},
     }
     with admin(settings) as client:

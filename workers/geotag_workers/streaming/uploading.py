@@ -32,7 +32,7 @@ def send_entries(
     with producer(settings) as client:
         for entry in entries:
             try:
-                value = _labeled_value(entry) if labeled else entry.read()
+                value = _value(entry, labeled)
                 unconfirmed.append((entry, len(value), client.send(topic, value, entry.id.encode())))
             except InputError as error:
                 yield entry, error
@@ -45,9 +45,12 @@ def send_entries(
         yield from (_confirm(*waiting) for waiting in unconfirmed)
 
 
-def _labeled_value(entry: Entry) -> bytes:
+def _value(entry: Entry, labeled: bool) -> bytes:
+    """Sidecars do not travel, so what they say goes into the message."""
     data, fields = entry.read(), entry.labels.model_dump(exclude_defaults=True)
     known = known_metadata(Metadata(), entry.path, entry.labels)
+    if not (labeled or known.position):
+        return data
     fields |= (asdict(known.position) if known.position else {}) | {"tags": known.tags}
     return json.dumps({"id": entry.id, **fields, "image_base64": base64.b64encode(data).decode()}).encode()
 
