@@ -8,6 +8,7 @@ x-environment: &environment
   GEOTAG_METRICS_HOST: 0.0.0.0
   GEOTAG_METRICS_PORT: "9464"
   GEOTAG_SHARD_TOKEN: ${GEOTAG_TOKEN:?set it to a secret of your choice}
+  GEOTAG_SHARD_PLAINTEXT: "true"  # the stack's network does not leave this machine
   GEOTAG_API_TOKEN: ${GEOTAG_TOKEN:?set it to a secret of your choice}
 
 x-container: &container

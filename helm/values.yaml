@@ -14,7 +14,7 @@ kafka:
     secret: ""  # holds ca.crt, for a private authority
     mutual: false  # it also holds tls.crt and tls.key
   sasl:
-    mechanism: ""  # turns TLS on
+    mechanism: ""  # turns TLS on; for OAUTHBEARER, put sasl_token_url or sasl_token_file in `settings`
     username: ""
     password: {name: "", key: password}
 
@@ -61,7 +61,8 @@ shard:
   count: 0  # with 0, each tagger holds the whole index
   replicas: 2
   token: {name: "", key: token}  # required with shards
-  tlsSecret: ""  # holds ca.crt, tls.crt and tls.key, for *.RELEASE-shard
+  tlsSecret: ""  # holds ca.crt, tls.crt and tls.key, for *.RELEASE-geotag-shard.NAMESPACE.svc
+  plaintext: false  # do without it, where the network is trusted or a mesh encrypts it
   resources:
     requests: {cpu: "1", memory: 8Gi}
     limits: {cpu: "4", memory: 12Gi}
@@ -77,6 +78,7 @@ api:
 # Scales the taggers on their lag, from tagger.replicas up.
 keda:
   enabled: false
+  brokers: ""  # default: kafka.brokers, with this namespace added to short names
   maxReplicas: 12
   lagThreshold: 200
   authenticationRef: ""  # your TriggerAuthentication, where Kafka asks for one

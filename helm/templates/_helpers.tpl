@@ -14,18 +14,28 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* Each replica by name, so that a tagger can pass over the one that hangs. */}}
+{{/* Each replica by name, so that a tagger can pass over the one that hangs. In full, since gRPC
+rejects a wildcard certificate over a single label. */}}
 {{- define "geotag.shardAddresses" -}}
 {{- $name := include "geotag.name" . }}
 {{- $shards := list }}
 {{- range $shard := until (int .Values.shard.count) }}
 {{- $replicas := list }}
 {{- range until (int $.Values.shard.replicas) }}
-{{- $replicas = append $replicas (printf "%s-shard-%d-%d.%s-shard:7070" $name $shard . $name) }}
+{{- $replicas = append $replicas (printf "%s-shard-%d-%d.%s-shard.%s.svc:7070" $name $shard . $name $.Release.Namespace) }}
 {{- end }}
 {{- $shards = append $shards (join "|" $replicas) }}
 {{- end }}
 {{- join "," $shards }}
+{{- end }}
+
+{{/* KEDA runs in a namespace of its own, where a service's short name means nothing. */}}
+{{- define "geotag.kedaBrokers" -}}
+{{- $brokers := list }}
+{{- range splitList "," (nospace .Values.kafka.brokers) }}
+{{- $brokers = append $brokers (regexReplaceAll "^([^.:]+)(:[0-9]+)?$" . (printf "${1}.%s.svc${2}" $.Release.Namespace)) }}
+{{- end }}
+{{- default (join "," $brokers) .Values.keda.brokers }}
 {{- end }}
 
 {{/* Takes root, name and the selector's labels. */}}

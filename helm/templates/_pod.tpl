@@ -29,7 +29,7 @@
 {{- end }}
 {{- if .sasl.mechanism }}
 {{- $_ := merge $settings (dict "sasl_mechanism" .sasl.mechanism "sasl_username" .sasl.username) }}
-{{- $_ := set $secrets "sasl_password" .sasl.password }}
+{{- if or .sasl.password.name (ne .sasl.mechanism "OAUTHBEARER") }}{{ $_ := set $secrets "sasl_password" .sasl.password }}{{ end }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -37,6 +37,11 @@
 {{- if and $values.shard.count (has .role (list "tagger" "api" "shard")) }}
 {{- $_ := set $secrets "shard_token" $values.shard.token }}
 {{- if ne .role "shard" }}{{ $_ := set $settings "shard_addresses" (include "geotag.shardAddresses" .root) }}{{ end }}
+{{- if $values.shard.plaintext }}
+{{- $_ := set $settings "shard_plaintext" true }}
+{{- else }}
+{{- $_ := required "shards need shard.tlsSecret, or shard.plaintext where the network is trusted" $values.shard.tlsSecret }}
+{{- end }}
 {{- with $values.shard.tlsSecret }}
 {{- if eq $.role "shard" }}
 {{- $_ := set $files "shard" (dict "secretName" .) }}

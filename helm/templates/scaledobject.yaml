@@ -11,7 +11,7 @@ spec:
   triggers:
     - type: kafka
       metadata:
-        bootstrapServers: {{ quote .Values.kafka.brokers }}
+        bootstrapServers: {{ include "geotag.kedaBrokers" . | quote }}
         consumerGroup: {{ quote .Values.kafka.group }}
         topic: {{ quote .Values.kafka.uploadedTopic }}
         offsetResetPolicy: {{ .Values.kafka.startFrom }}

@@ -1,8 +1,13 @@
 import json
+import re
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import kubernetes_validate
 import pytest
 import yaml
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_health.v1.health import HealthServicer
 
 from geotag_workers.demo.broker import free_port, wait_for_port
 from geotag_workers.settings import Settings
@@ -42,7 +47,8 @@ def test_it_lints_validates_and_sets_only_real_settings(values):
     ("setting", "complaint"),
     [
         ("api.enabled=true", "secret for api_token"),
-        ("shard.count=1", "secret for shard_token"),
+        ("shard.count=1,shard.plaintext=true", "secret for shard_token"),
+        ("shard.count=1,shard.token.name=shard", "shard.tlsSecret"),
         ("store.url=", "store.url or store.existingClaim"),
         ("tagger.replica=3", "replica"),
         ("settings.api_token=plain", "api_token"),
@@ -50,6 +56,29 @@ def test_it_lints_validates_and_sets_only_real_settings(values):
 )
 def test_mistakes_in_the_values_are_named(setting, complaint):
     assert complaint in tool("helm", "template", CHART, "-f", MINIMAL, "--set", setting, exits=1)
+
+
+def test_keda_gets_names_that_resolve_from_its_own_namespace():
+    brokers = r"kafka.brokers=kafka:9092\,b.example.com:9093"
+    objects = render_chart(OPERATED, "--namespace", "photos", "--set", brokers)
+    (trigger,) = next(each for each in objects if each["kind"] == "ScaledObject")["spec"]["triggers"]
+    assert trigger["metadata"]["bootstrapServers"] == "kafka.photos.svc:9092,b.example.com:9093"
+
+
+def test_grpc_accepts_the_documented_certificate_for_the_shards_names(tmp_path):
+    tagger = pods_of(render_chart(SHARDED, "--namespace", "photos"))["geotag-tagger"]["containers"][0]
+    addresses = next(variable["value"] for variable in tagger["env"] if variable["name"] == "GEOTAG_SHARD_ADDRESSES")
+    authority, certificate, key = (p.read_bytes() for p in write_certificates(tmp_path, "*.geotag-shard.photos.svc"))
+    server = grpc.server(ThreadPoolExecutor(1))
+    health_pb2_grpc.add_HealthServicer_to_server(HealthServicer(), server)
+    port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(key, certificate)]))
+    server.start()
+    for host in re.findall(r"([^,|]+):7070", addresses):
+        named = [("grpc.ssl_target_name_override", host)]
+        with grpc.secure_channel(f"127.0.0.1:{port}", grpc.ssl_channel_credentials(authority), named) as channel:
+            assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), 30).status
+    server.stop(0)
+    assert addresses.count(":7070") == 4
 
 
 def test_the_rules_and_the_dashboard_are_those_of_compose():

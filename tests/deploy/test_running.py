@@ -77,7 +77,7 @@ def test_the_charts_pods_run_and_fill_every_panel_of_the_dashboard(servers, own_
         containers.places |= dict(
             zip((f"/secrets/shard/{n}" for n in ("ca.crt", "tls.crt", "tls.key")), files, strict=True)
         )
-        containers.places |= {f"{name}-0.geotag-shard": host for name, host in containers.hosts.items()}
+        containers.places |= {f"{name}-0.geotag-shard.default.svc": host for name, host in containers.hosts.items()}
         targets = []
         for name, pod in pods.items():
             (container,) = pod["containers"]
