@@ -71,17 +71,17 @@ def test_neither_a_slow_addition_nor_an_old_versions_expiry_undoes_what_came_lat
     stack.send("slow", None, "labeled", partition=0)
     for name in ("live.jpg", "gone.jpg"):
         bucket.put(name, encode(photo, exif=gps_exif(1, 2)))
-    stack.send(None, s3_event("live.jpg", "gone.jpg"), "labeled", partition=0)
+        stack.send(f"photos/{name}", s3_event(name), "labeled", partition=0)
     eventually(lambda: store.latest() and store.latest().photos == 2)
     assert stack.committed("-indexer") == 0
 
     bucket.delete("gone.jpg")
-    expiries = s3_event("live.jpg", "gone.jpg", name="LifecycleExpiration:Delete")
-    for record in expiries["Records"]:
-        record["s3"]["object"]["versionId"] = "v1"
-    stack.send(None, expiries, "labeled", partition=0)
+    for name in ("live.jpg", "gone.jpg"):
+        expiry = s3_event(name, name="LifecycleExpiration:Delete")
+        expiry["Records"][0]["s3"]["object"]["versionId"] = "v1"
+        stack.send(f"photos/{name}", expiry, "labeled", partition=0)
     mended.set()
-    eventually(lambda: stack.committed("-indexer") == 4)
+    eventually(lambda: stack.committed("-indexer") == 6)
     assert (set(visible(store)), stack.records("dead")) == ({"photos/live.jpg"}, [])
 
 
