@@ -4,6 +4,8 @@ COPY . /source
 RUN python -m venv /opt/geotag && /opt/geotag/bin/pip install --no-cache-dir /source
 RUN HF_HOME=/opt/models /opt/geotag/bin/python -c \
       "from geotag.features.model import DEFAULT_MODEL, Backbone; Backbone.find(DEFAULT_MODEL)" \
+    && HF_HOME=/opt/models /opt/geotag/bin/python -c \
+      "from geotag.features.witness import Witness; Witness(None, 'cpu').load()" \
     && chmod -R a+rX /opt/models
 
 FROM python:3.11-slim

@@ -14,22 +14,40 @@ from geotag.geo import Position
 ELEMENT_BITS = 128
 
 
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class WitnessModel(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    sha256: Sha256
+    dimension: int
+
+
 class FeatureModel(BaseModel):
     """Features can be compared only when these agree. The name just says where to get the weights."""
 
     model_config = ConfigDict(frozen=True)
 
     name: str
-    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+    sha256: Sha256
     """Of the backbone's weights, or of the visual vocabulary."""
     dimension: int
     patches: int
     """The most elements that a photo has."""
     kind: Literal["dinov2", "rootsift"] = "dinov2"
+    witness: WitnessModel | None = None
+    """The second witness, whose vector each record holds. The paper preset has none, and nor has format 1."""
+
+    @property
+    def search_identity(self) -> str:
+        """Of all that is searched and verified, and that trained models depend on."""
+        return f"{self.sha256[:16]}-{self.patches}"
 
     @property
     def identity(self) -> str:
-        return f"{self.sha256[:16]}-{self.patches}"
+        return f"{self.search_identity}-{self.witness.sha256[:8]}" if self.witness else self.search_identity
 
     def require(self, other: "FeatureModel") -> None:
         if other.identity != self.identity:
@@ -92,6 +110,8 @@ class Features:
     elements: AnyElements
     is_glance: bool = False
     """From a cheaper pass than the references had."""
+    witness: Array | None = None
+    """The second witness's vector, of length 1. A query gets one only when it may get a pin."""
 
 
 class Details(BaseModel):

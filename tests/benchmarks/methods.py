@@ -8,8 +8,10 @@ from tests.support.shared_data import PHOTOS
 def main():
     for preset in ("default", "paper"):
         landmarks, campus = (
-            geotag_json("evaluate", PHOTOS / name / "queries.csv", "--index", built_index(name, preset))[0]["methods"]
-            for name in ("landmarks", "campus")
+            geotag_json(
+                "evaluate", PHOTOS / name / "queries.csv", "--index", built_index(name, preset), "--radius-m", radius
+            )[0]["methods"]
+            for name, radius in (("landmarks", 1000), ("campus", 25))
         )
         for method in ("visnn", "gvr", "dvem", *["fused"] * (preset == "default")):
             figures = {

@@ -9,7 +9,7 @@ import pytest
 from geotag.arrays import unit
 from geotag.errors import SetupError
 from geotag.features import cpu
-from geotag.features.graph import build_graph
+from geotag.features.dinov2_graph import build_graph
 from geotag.features.model import DEFAULT_MODEL, Backbone
 from geotag.features.patches import busiest, grid_for, prepare
 from geotag_workers.demo.scenes import Scene

@@ -14,7 +14,7 @@ from geotag.index.store import SPARE_VERSION, Store, version_path
 from geotag.index.writer import IndexWriter
 from geotag.indexing.checking import IndexCheck
 from geotag.locating.presets.base import ExtractorOptions
-from geotag.training.run import TrainingOptions
+from geotag.training.options import TrainingOptions
 from geotag_workers.demo.scenes import Scene
 from tests.support.commands import geotag_json
 from tests.support.pictures import view

@@ -20,6 +20,7 @@ from geotag.locating.presets.patches import PatchPreset
 from geotag.photos.labels import Labels
 from geotag.photos.sources import list_source
 from geotag.training import run as training
+from geotag.training.options import TrainingOptions
 from geotag_workers.demo.scenes import Scene
 from tests.support.commands import geotag, geotag_json
 from tests.support.pictures import UNINDEXED_SCENE, view
@@ -81,7 +82,7 @@ def test_a_rebuild_serves_the_old_version_meanwhile_and_takes_in_what_changes(ow
             compaction.merge_small(writer)
         return items
 
-    state = rebuild_index(writer, Extractor(patches=144), 2, training.TrainingOptions(), meanwhile)
+    state = rebuild_index(writer, Extractor(patches=144), 2, TrainingOptions(), meanwhile)
     assert (state.model.patches, state.photos) == (144, 56)
     assert "late" in visible(writer.store)
     assert len(writer.store.blobs.list("segments")) == 3 * len(state.segments)

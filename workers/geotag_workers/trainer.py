@@ -4,16 +4,19 @@ import logging
 import signal
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from geotag.errors import SetupError
-from geotag.index.state import IndexState
+from geotag.index.state import FORMAT, IndexState
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
+from geotag.indexing.migration import migrate_index, needs_migration
 from geotag.training.run import train_index
 from geotag_workers.observability import health, metrics
 from geotag_workers.observability.server import serve_monitoring
 from geotag_workers.serving.cache import RedisCache
-from geotag_workers.serving.options import training_options
+from geotag_workers.serving.options import extractor_options, training_options
 from geotag_workers.serving.retries import retry_outages
 from geotag_workers.settings import Settings
 
@@ -37,7 +40,9 @@ def run_trainer(settings: Settings) -> None:
         health.note_progress()
         if state:
             metrics.observe_index(state)
-        if state and is_due(state, time.monotonic() - up_to_date_at, settings):
+        if state and needs_migration(state):
+            _migrate(writer, settings)
+        elif state and is_due(state, time.monotonic() - up_to_date_at, settings):
             _train(writer, settings)
             up_to_date_at = time.monotonic()
         elif not (state and state.changes_since_training):
@@ -53,14 +58,25 @@ def is_due(state: IndexState, waited_s: float, settings: Settings) -> bool:
 
 
 def _train(writer: IndexWriter, settings: Settings) -> None:
-    started = time.monotonic()
+    started, outcome = time.monotonic(), "overtaken"
+    with _unless_overtaken():
+        trained = retry_outages(lambda: train_index(writer, training_options(settings)))
+        outcome = "published" if trained.recalibrated else "worse"
+    metrics.TRAININGS.labels(outcome).inc()
+    logger.info("training: %s after %.0f s", outcome, time.monotonic() - started)
+
+
+def _migrate(writer: IndexWriter, settings: Settings) -> None:
+    logger.info("migrating the index to format %d", FORMAT)
+    with _unless_overtaken():
+        retry_outages(lambda: migrate_index(writer, extractor_options(settings)))
+
+
+@contextmanager
+def _unless_overtaken() -> Iterator[None]:
+    """By a rebuild, which brings its own training and the latest format."""
     try:
-        outcome = (
-            "published" if retry_outages(lambda: train_index(writer, training_options(settings))).published else "worse"
-        )
+        yield
     except SetupError as error:
         if error.code != "model_mismatch":
             raise
-        outcome = "overtaken"  # by a rebuild, which brings its own training
-    metrics.TRAININGS.labels(outcome).inc()
-    logger.info("training: %s after %.0f s", outcome, time.monotonic() - started)

@@ -150,7 +150,7 @@ class Evaluator:
             shortlist = retrieve(index.extractor.extract(attempt.pixels), shortlist.searcher, shortlist.near)
             verification = verify(shortlist, index.preset.rows_to_verify(shortlist))
         places = index.preset.place_evidence(verification)
-        estimates = {method: decide(verification, places, index.models.calibration, method) for method in METHODS}
+        estimates = {method: decide(verification, places, method) for method in METHODS}
         return estimates | {self.geotagger.method: attempt.estimate}
 
     def _add_references(self, evaluation: Evaluation, id: str, position: Position, shortlist: Shortlist | None) -> None:

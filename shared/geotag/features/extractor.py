@@ -1,17 +1,16 @@
 """Pixels to features. Nothing here is fitted to data, so stored features stay valid however the index grows."""
 
-import shutil
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
 from PIL import Image
 
 from geotag.arrays import Array, random_directions, unit
-from geotag.errors import SetupError
+from geotag.features.devices import uses_gpu
 from geotag.features.model import DEFAULT_MODEL, Backbone
 from geotag.features.patches import PATCH_PIXELS, busiest, prepare
+from geotag.features.witness import Witness
 from geotag.options import Device
 from geotag.parallel import use_serial_algebra
 from geotag.records import ELEMENT_BITS, Elements, FeatureModel, Features
@@ -35,11 +34,25 @@ class Runtime(Protocol):
 class Extractor:
     """Safe to call from several threads."""
 
-    def __init__(self, model: str | None = None, patches: int = DEFAULT_PATCHES, device: Device = "auto") -> None:
+    def __init__(
+        self,
+        model: str | None = None,
+        patches: int = DEFAULT_PATCHES,
+        device: Device = "auto",
+        witness_model: str | None = None,
+        of_index: FeatureModel | None = None,
+    ) -> None:
+        """With `of_index`, it makes the features that this index holds, or refuses."""
         use_serial_algebra()
         backbone = Backbone.find(model or DEFAULT_MODEL)
         width = backbone.config["hidden_size"]
-        self.model = FeatureModel(name=backbone.name, sha256=backbone.digest, dimension=width, patches=patches)
+        self.witness = Witness(witness_model, device, of_index.witness if of_index else None)
+        stored = of_index.witness if of_index else self.witness.model
+        self.model = FeatureModel(
+            name=backbone.name, sha256=backbone.digest, dimension=width, patches=patches, witness=stored
+        )
+        if of_index:
+            of_index.require(self.model)
         self.area = patches * PATCH_PIXELS**2
         self._runtime = _runtime(backbone, device)
         self._directions = random_directions(width, ELEMENT_BITS)
@@ -65,15 +78,10 @@ class Extractor:
 
 
 def _runtime(backbone: Backbone, device: Device) -> Runtime:
-    has_torch = find_spec("torch") and find_spec("transformers")
-    if device == "cuda" and not has_torch:
-        raise SetupError("bad_setting", "the device cuda needs torch: install geotag-stream with its gpu extra")
-    # Importing torch takes seconds, so first see whether there is a driver at all.
-    if device == "cuda" or (device == "auto" and has_torch and shutil.which("nvidia-smi")):
-        from geotag.features import gpu
+    if uses_gpu(device):
+        from geotag.features.gpu import TorchRuntime
 
-        if device == "cuda" or gpu.is_available():
-            return gpu.TorchRuntime(backbone, "cuda")
+        return TorchRuntime(backbone, "cuda")
     from geotag.features.cpu import CpuRuntime
 
     return CpuRuntime(backbone)

@@ -1,4 +1,4 @@
-"""The backbone on torch. Photos that arrive from several threads at once go through it as one batch."""
+"""The models on torch. Photos that arrive from several threads at once go through the backbone as one batch."""
 
 import queue
 import threading
@@ -7,25 +7,19 @@ from concurrent.futures import Future
 
 import numpy as np
 import torch
-from transformers import Dinov2Model
+from transformers import Dinov2Model, SiglipVisionConfig, SiglipVisionModel
 
 from geotag.arrays import Array
-from geotag.errors import SetupError
 from geotag.features.model import Backbone
 from geotag.features.patches import PATCH_PIXELS
+from geotag.features.tower import ImageTower
 
 _MAX_BATCH = 64
 _Request = tuple[Array, Array, Future[tuple[Array, Array]]]
 
 
-def is_available() -> bool:
-    return bool(torch.cuda.is_available())
-
-
 class TorchRuntime:
     def __init__(self, backbone: Backbone, device: str) -> None:
-        if device == "cuda" and not is_available():
-            raise SetupError("bad_setting", "the device is cuda, but torch finds no GPU; use the device cpu")
         self._device = device
         self._model = Dinov2Model.from_pretrained(backbone.folder, local_files_only=True).to(device).eval()
         self._values = torch.empty(0)
@@ -66,3 +60,18 @@ class TorchRuntime:
             with_class = torch.from_numpy(np.pad(shown + 1, ((0, 0), (1, 0)))).to(self._device)
             states = self._model.encoder(tokens.take_along_dim(with_class[..., None], 1)).last_hidden_state
             return self._model.layernorm(states[:, 0]).cpu().numpy(), self._values[:, 1:].cpu().numpy()
+
+
+class TorchWitnessRuntime:
+    """Few photos get this far, so they go one by one."""
+
+    def __init__(self, tower: ImageTower, device: str) -> None:
+        self._device, config = device, SiglipVisionConfig(**tower.config)
+        self._model = SiglipVisionModel.from_pretrained(tower.folder, config=config, local_files_only=True)
+        self._model.to(device).eval()
+
+    def run(self, picture: Array) -> Array:
+        with torch.inference_mode():
+            pixels = torch.from_numpy(picture).to(self._device).permute(2, 0, 1)[None]
+            pooled: Array = self._model(pixels).pooler_output[0].cpu().numpy()
+            return pooled

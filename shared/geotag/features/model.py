@@ -1,33 +1,31 @@
-"""The backbone's files, and the identity that ties an index to them."""
+"""A model's files, and the identity that ties an index to them."""
 
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from geotag.arrays import Array
 from geotag.errors import SetupError
 from geotag.files import cache_folder, write_atomically
 
 DEFAULT_MODEL = "facebook/dinov2-small"
-_FILES = ("config.json", "model.safetensors")
+FILES = ("config.json", "model.safetensors")
 
 
 @dataclass(frozen=True)
-class Backbone:
+class ModelFiles:
     name: str
     folder: Path
-
-    @classmethod
-    def find(cls, name: str) -> "Backbone":
-        folder = model_folder(name, _FILES)
-        backbone = cls(str(folder.resolve()) if Path(name).is_dir() else name, folder)
-        if backbone.config.get("model_type") != "dinov2" or backbone.config.get("use_swiglu_ffn"):
-            raise SetupError("bad_model", f"the model {name} is not DINOv2 small, base or large")
-        return backbone
+    graph_folder: Path = field(default_factory=cache_folder)
+    """Where the ONNX graph that is made from them is kept."""
+    prefix: ClassVar[str] = ""
+    """Of the names of the tensors that we use."""
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -41,8 +39,7 @@ class Backbone:
         stamp = hashlib.sha256(os.fsencode(f"{weights} {status.st_size} {status.st_mtime_ns}")).hexdigest()
         note = cache_folder() / f"{stamp}.sha256"
         if not note.exists():
-            with weights.open("rb") as file:
-                write_atomically(note, hashlib.file_digest(file, "sha256").hexdigest().encode())
+            write_atomically(note, self._hash_weights().encode())
         return note.read_text()
 
     def weights(self, *names: str) -> dict[str, Array]:
@@ -50,7 +47,23 @@ class Backbone:
         from safetensors import safe_open
 
         with safe_open(self.folder / "model.safetensors", "numpy") as file:
-            return {name: file.get_tensor(name).astype("float32") for name in names or file.keys()}
+            stored = [key.removeprefix(self.prefix) for key in file.keys() if key.startswith(self.prefix)]  # noqa: SIM118
+            return {name: file.get_tensor(self.prefix + name).astype("float32", copy=False) for name in names or stored}
+
+    def _hash_weights(self) -> str:
+        with (self.folder / "model.safetensors").open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class Backbone(ModelFiles):
+    @classmethod
+    def find(cls, name: str) -> "Backbone":
+        folder = model_folder(name, FILES)
+        backbone = cls(str(folder.resolve()) if Path(name).is_dir() else name, folder)
+        if backbone.config.get("model_type") != "dinov2" or backbone.config.get("use_swiglu_ffn"):
+            raise SetupError("bad_model", f"the model {name} is not DINOv2 small, base or large")
+        return backbone
 
 
 def model_folder(name: str, files: tuple[str, ...]) -> Path:
@@ -64,11 +77,17 @@ def model_folder(name: str, files: tuple[str, ...]) -> Path:
 def _download(name: str, files: tuple[str, ...]) -> Path:
     import huggingface_hub
 
-    try:
+    with hub_errors(name):
         cached = [huggingface_hub.try_to_load_from_cache(name, file) for file in files]
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parent
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(files)))
+
+
+@contextmanager
+def hub_errors(name: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # the hub's client lets its HTTP library's errors through
         reason = f"the model {name} is not a folder, and cannot be had from the Hugging Face hub: {error}"
         raise SetupError("bad_model", reason) from None

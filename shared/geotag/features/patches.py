@@ -1,4 +1,4 @@
-"""A picture as the backbone sees it: whole, undistorted, and cut into a fixed budget of square patches."""
+"""A picture as the models see it. The backbone's is whole, undistorted, and cut into a fixed budget of patches."""
 
 import math
 
@@ -30,10 +30,15 @@ def prepare(pixels: Image.Image, budget: int) -> Array:
     return np.reshape(lines, (resized.height, resized.width, 3))
 
 
-def cut(picture: Array) -> Array:
-    """(patches, 14 × 14 × 3), row by row."""
-    rows, columns = picture.shape[0] // PATCH_PIXELS, picture.shape[1] // PATCH_PIXELS
-    return picture.reshape(rows, PATCH_PIXELS, columns, -1).transpose(0, 2, 1, 3).reshape(rows * columns, -1)
+def squash(pixels: Image.Image, side: int) -> Array:
+    """(side, side, 3), stretched to a square and normalised as SigLIP was trained."""
+    return np.asarray(pixels.resize((side, side), Image.Resampling.BILINEAR), np.float32) / 127.5 - 1
+
+
+def cut(picture: Array, side: int = PATCH_PIXELS) -> Array:
+    """(patches, side × side × 3), row by row."""
+    rows, columns = picture.shape[0] // side, picture.shape[1] // side
+    return picture.reshape(rows, side, columns, -1).transpose(0, 2, 1, 3).reshape(rows * columns, -1)
 
 
 def busiest(picture: Array, count: int) -> Array:

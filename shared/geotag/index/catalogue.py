@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -24,18 +25,23 @@ class Catalogue:
 
         return self._store.with_latest(gather)
 
-    def rendition(self, id: str, version: int | None = None) -> bytes | None:
+    def row(self, id: str, version: int | None = None) -> Any | None:
         """None for a photo that has been removed."""
 
-        def look(latest: IndexState) -> bytes | None:
+        def look(latest: IndexState) -> Any | None:
             for rows, seen in self._segments(latest, version):
                 for row in find_rows(rows["key"], keys_of([id]))[0]:
-                    with suppress(FileNotFoundError):
-                        if seen[row]:
-                            return self._store.read_rendition(rows[row])
+                    if seen[row]:
+                        return rows[row]
             return None
 
         return self._store.with_latest(look)
+
+    def rendition(self, id: str, version: int | None = None) -> bytes | None:
+        with suppress(FileNotFoundError):
+            if (row := self.row(id, version)) is not None:
+                return self._store.read_rendition(row)
+        return None
 
     def _segments(self, latest: IndexState, version: int | None) -> Iterator[tuple[Array, Array]]:
         known, version = self._rows, version or latest.version

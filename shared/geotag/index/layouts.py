@@ -52,13 +52,14 @@ class RecordLayout(ABC):
 
 
 class PatchLayout(RecordLayout):
-    """A global descriptor, searched by cosine, and a binary code for each patch."""
+    """A global descriptor, searched by cosine, a binary code for each patch, and the second witness's vector."""
 
     search = staticmethod(search_nearest)
 
     def unpack(self, record: Any) -> Features:
         elements = Elements(record["codes"][: record["patches"]].copy(), int(record["columns"]))
-        return Features(self.descriptors(record), elements)
+        witness = record["witness"].astype(np.float32) if self.model.witness else None
+        return Features(self.descriptors(record), elements, witness=witness)
 
     def descriptors(self, records: Array) -> Array:
         return records["descriptor"].astype(np.float32)
@@ -67,13 +68,16 @@ class PatchLayout(RecordLayout):
         return NearestDescriptors(records["descriptor"])
 
     def _fields(self) -> list[tuple[Any, ...]]:
-        return [("descriptor", "<f2", self.model.dimension), ("patches", "<u4"), ("columns", "<u4")]
+        witness = [("witness", "<f2", self.model.witness.dimension)] if self.model.witness else []
+        return [("descriptor", "<f2", self.model.dimension), ("patches", "<u4"), ("columns", "<u4"), *witness]
 
     def _fill(self, record: Any, photo: Features) -> None:
         elements = cast(Elements, photo.elements)
         record["patches"] = count = len(elements.codes)
         record["codes"][:count], record["columns"] = elements.codes, elements.columns
         record["descriptor"] = photo.descriptor
+        if self.model.witness:
+            record["witness"] = photo.witness
 
 
 class KeypointLayout(RecordLayout):

@@ -131,13 +131,17 @@ class Store:
         rows: Array = np.load(io.BytesIO(self._read_checked(entry.paths[0], entry.rows_sha256)), allow_pickle=False)
         return rows
 
+    def read_details(self, entry: SegmentEntry) -> list[bytes]:
+        """Each row's Details, as JSON."""
+        return self._read_checked(entry.paths[1], entry.details_sha256).split(b"\n")[:-1]
+
     def read_segment(
         self, entry: SegmentEntry, model: FeatureModel, shard: int = 0, shards: int = 1
     ) -> tuple[Segment, int]:
         """One shard's share of a segment, and the row at which it starts. Others' features are not fetched."""
         rows = self.read_rows(entry)
         share, record = share_of(rows["key"], shard, shards), layout_of(model).dtype
-        details = self._read_checked(entry.paths[1], entry.details_sha256).split(b"\n")[share]
+        details = self.read_details(entry)[share]
         start, end = share.start * record.itemsize, share.stop * record.itemsize
         data = self.blobs.read(entry.paths[2], (start, end)) if end > start else b""
         if len(data) != end - start:

@@ -110,20 +110,19 @@ class IndexWriter:
 
         return self.store.with_latest(look)
 
-    def publish_training(self, training: TrainingEntry | None, basis: IndexState) -> IndexState:
-        """Record a training of the version `basis`: with its models, or with None where they were turned down."""
+    def publish_training(self, training: TrainingEntry, basis: IndexState) -> IndexState:
+        """Record a training of the version `basis`."""
 
         def change(draft: IndexState) -> bool:
             draft.model.require(basis.model)
-            if training:
-                if draft.training:
-                    draft.training.until = draft.version
-                draft.trainings.append(training.model_copy())
+            if draft.training:
+                draft.training.until = draft.version
+            draft.trainings.append(training.model_copy())
             draft.changes_since_training = max(0, draft.changes_since_training - basis.changes_since_training)
             draft.building = False
             return True
 
-        return self.commit(change, [training.path] if training else [])
+        return self.commit(change, [training.path])
 
     def roll_back_training(self) -> IndexState:
         def change(draft: IndexState) -> bool:

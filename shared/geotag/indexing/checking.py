@@ -22,7 +22,8 @@ from geotag.locating.presets import load_extractor, preset_of
 from geotag.locating.presets.base import ExtractorOptions
 from geotag.locating.renditions import features_of_rendition
 from geotag.parallel import map_in_order
-from geotag.training.run import TrainingOptions, train_index
+from geotag.training.options import TrainingOptions
+from geotag.training.run import train_index
 
 # Renditions are small, so reading them is mostly waiting for the store.
 _READ_THREADS = 8

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from geotag.errors import InputError
 from geotag.locating.presets.base import AnyExtractor
-from geotag.locating.renditions import RENDITION_PIXELS, make_rendition
+from geotag.locating.renditions import RENDITION_PIXELS, make_rendition, reference_features
 from geotag.photos.decoding import Decoder, decode
 from geotag.photos.labels import Labels
 from geotag.photos.precedence import known_metadata
@@ -26,4 +26,4 @@ def make_reference(
     if known.position is None:
         raise InputError("no_position", "the photo has no position: none was given, and it carries no usable GPS")
     details = Details(id=id, uri=uri, user=labels.user or None, tags=known.tags, landmark=labels.landmark or None)
-    return Reference(details, known.position, extractor.extract(photo.pixels), make_rendition(photo.pixels))
+    return Reference(details, known.position, reference_features(extractor, photo.pixels), make_rendition(photo.pixels))

@@ -9,18 +9,15 @@ from geotag.arrays import Array
 from geotag.geo import to_degrees
 from geotag.locating.places import Places
 from geotag.locating.retrieval import Shortlist
-from geotag.locating.verification import Verification, verify
+from geotag.locating.verification import Verification
 from geotag.mmlc.tags import tag_key
-from geotag.models.calibration import Calibration
 from geotag.models.logit import probabilities
-from geotag.models.spots import Viewpoints, find_spot
+from geotag.models.spots import find_spot
 from geotag.options import Method
 from geotag.results import Candidate, Landmark
 
 _MAX_CANDIDATES = 5
 _REFERENCES_SHOWN = 5
-# Beyond these, a viewpoint has next to no weight.
-_MAX_VIEWPOINTS = 16
 # A hint is right about 49 times in 50. It counts only against places outside, so that it alone never makes a pin.
 _ODDS_OUTSIDE_HINT = 0.02
 
@@ -40,12 +37,11 @@ class Estimate:
         return self.candidates[0].confidence if self.candidates else 0.0
 
 
-def decide(verification: Verification, places: Places | None, calibration: Calibration, method: Method) -> Estimate:
-    shortlist, near = verification.shortlist, verification.shortlist.near
+def decide(verification: Verification, places: Places | None, method: Method) -> Estimate:
+    shortlist, calibration = verification.shortlist, verification.shortlist.searcher.models.calibration
     if places is None:
         return Estimate(verification, [])
-    odds = np.where(near.contains(places.points), 1, _ODDS_OUTSIDE_HINT) if near else 1.0
-    chances = probabilities(places.evidence, calibration.places[method], odds)
+    chances = place_chances(shortlist, places, method)
     best, *others = np.argsort(-chances, kind="stable")[:_MAX_CANDIDATES]
 
     def candidate(place: int, point: Array, rows: Array) -> Candidate:
@@ -54,8 +50,9 @@ def decide(verification: Verification, places: Places | None, calibration: Calib
         return Candidate(lat=lat, lon=lon, confidence=round(float(chances[place]), 5), references=references)
 
     # VisNN is by definition the nearest neighbour's own position.
-    viewpoints, verification = find_viewpoints(verification, places.members[best][: 1 if method == "visnn" else None])
-    spot = find_spot(viewpoints, calibration.spots)
+    viewpoints = places.viewpoints.among(places.members[best])
+    viewpoints = viewpoints.among(viewpoints.rows[:1]) if method == "visnn" else viewpoints
+    spot = find_spot(viewpoints, calibration.spots, calibration.spot_kernel_m)
     candidates = [candidate(best, spot.point, viewpoints.rows[np.argsort(-spot.chances, kind="stable")])]
     candidates += [candidate(place, places.points[place], places.members[place]) for place in others]
     radius_m = round(max(calibration.radius_factor * spot.spread_m, spot.accuracy_m), 1)
@@ -63,13 +60,10 @@ def decide(verification: Verification, places: Places | None, calibration: Calib
     return Estimate(verification, candidates, radius_m, landmark, places, int(best))
 
 
-def find_viewpoints(verification: Verification, members: Array) -> tuple[Viewpoints, Verification]:
-    """Of one place. Those that were not verified yet now are."""
-    shortlist, preset = verification.shortlist, verification.shortlist.searcher.preset
-    rows = preset.rank_viewpoints(shortlist, members)[:_MAX_VIEWPOINTS]
-    verification, hits = verify(shortlist, rows, verification), shortlist.hits
-    evidence = preset.viewpoint_evidence(verification, rows)
-    return Viewpoints(rows, hits.points[rows], hits.accuracies_m[rows], evidence), verification
+def place_chances(shortlist: Shortlist, places: Places, method: Method) -> Array:
+    near, weights = shortlist.near, shortlist.searcher.models.calibration.weights(method, places.stage)
+    odds = np.where(near.contains(places.points), 1, _ODDS_OUTSIDE_HINT) if near else 1.0
+    return probabilities(places.evidence, weights, odds)
 
 
 def _landmark(shortlist: Shortlist, rows: Array, chances: Array, confidence: float) -> Landmark | None:
@@ -80,7 +74,9 @@ def _landmark(shortlist: Shortlist, rows: Array, chances: Array, confidence: flo
     votes: defaultdict[str, float] = defaultdict(float)
     spellings: dict[str, str] = {}
     for cluster, name, chance in zip(clusters, given, chances.tolist(), strict=True):
-        if label := name or (cluster >= 0 and (renamed.get(cluster) or shortlist.searcher.landmarks.labels[cluster])):
+        if label := name or (
+            cluster >= 0 and (renamed.get(cluster) or shortlist.searcher.models.landmarks.labels[cluster])
+        ):
             votes[spellings.setdefault(tag_key(label), label)] += chance
     label = max(votes, key=votes.__getitem__, default=None)
     return Landmark(label=label, score=round(votes[label] * confidence, 4)) if label and votes[label] > 0.5 else None

@@ -1,5 +1,6 @@
 """The coarse scale: the shortlist's hits grouped into places, and sums over each place's hits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,14 @@ from geotag.arrays import Array, groups
 from geotag.dvem.locations import candidate_locations
 from geotag.locating.retrieval import Shortlist
 from geotag.mmlc.tags import tag_key
+from geotag.models.calibration import Stage
 from geotag.models.logit import Evidence
+from geotag.models.spots import Viewpoints
 
 # One lucky reference should not carry a place, and a young place has no more than this.
 _BEST_FEW = 3
+# With this many rivals, a lead counts half of what it would against a whole index.
+_RIVALS_FOR_HALF_A_CONTEST = 3
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,11 @@ class Places:
     points: Array
     """Where each place's best reference was taken."""
     evidence: Evidence
+    viewpoints: Viewpoints
+    """The references, of all places, that may have been taken where the query was."""
+    contest: float = 1.0
+    """See `contest_of`."""
+    stage: Stage = "verified"
 
 
 def group_by_place(shortlist: Shortlist, ranked: Array) -> list[Array]:
@@ -43,9 +53,19 @@ def per_place(reduce: np.ufunc, values: Array, members: list[Array]) -> Array:
 
 
 def mean_of_best(values: Array, members: list[Array], background: float) -> Array:
-    """`background` stands in for the references that a place lacks."""
-    padded = [sorted(values[rows].tolist(), reverse=True) + [background] * _BEST_FEW for rows in members]
+    """`background` stands in for the references that a place lacks, and for those that score less."""
+    padded = [sorted([*values[rows].tolist(), *[background] * _BEST_FEW], reverse=True) for rows in members]
     return np.array([sum(place[:_BEST_FEW]) / _BEST_FEW for place in padded])
+
+
+def contest_of(places: int) -> float:
+    """From 0 to 1. Leading, or explaining most of the query, proves little where few places were in the race."""
+    return (places - 1) / (places - 1 + _RIVALS_FOR_HALF_A_CONTEST)
+
+
+def with_leads(evidence: dict[str, Array], contest: float, backgrounds: Mapping[str, float]) -> dict[str, Array]:
+    leads = {name: lead(values, backgrounds.get(name.removesuffix("_few"), 0)) for name, values in evidence.items()}
+    return evidence | {f"{name}_lead": contest * values for name, values in leads.items()}
 
 
 def lead(values: Array, background: float) -> Array:

@@ -1,6 +1,7 @@
 """The small copy of each reference that an index keeps, from which its features can be made again."""
 
 import io
+from dataclasses import replace
 
 from PIL import Image
 
@@ -21,5 +22,19 @@ def make_rendition(pixels: Image.Image) -> bytes:
     return file.getvalue()
 
 
+def reference_features(extractor: AnyExtractor, pixels: Image.Image) -> Features:
+    """All that the index stores of a photo."""
+    features = extractor.extract(pixels)
+    return (
+        replace(features, witness=extractor.witness(pixels))
+        if extractor.witness and extractor.model.witness
+        else features
+    )
+
+
 def features_of_rendition(extractor: AnyExtractor, rendition: bytes) -> Features:
-    return extractor.extract(decode(rendition, RENDITION_PIXELS**2).pixels)
+    return reference_features(extractor, decode_rendition(rendition))
+
+
+def decode_rendition(rendition: bytes) -> Image.Image:
+    return decode(rendition, RENDITION_PIXELS**2).pixels

@@ -10,8 +10,7 @@ from geotag.arrays import Array
 from geotag.dvem.scoring import Parameters
 from geotag.geo import Area
 from geotag.index.search import Hits, Searchable
-from geotag.models.landmarks import Landmarks
-from geotag.models.transforms import Transforms
+from geotag.models.trained import TrainedModels
 from geotag.options import PLACE_M, SHORTLIST_LENGTH
 from geotag.records import Features
 
@@ -47,8 +46,7 @@ class Searcher:
     preset: "Preset"
     shards: Searchable
     version: int
-    landmarks: Landmarks
-    transforms: Transforms
+    models: TrainedModels
     tuning: Tuning = field(default_factory=Tuning)
 
     @cached_property
@@ -68,7 +66,7 @@ class Shortlist:
 
     @cached_property
     def _whitened(self) -> Array:
-        return self.searcher.transforms.whiten(np.vstack([self.features.descriptor, self.hits.descriptors]))
+        return self.searcher.models.transforms.whiten(np.vstack([self.features.descriptor, self.hits.descriptors]))
 
     @cached_property
     def whitened_similarities(self) -> Array:
@@ -84,7 +82,10 @@ class Shortlist:
 
     @cached_property
     def class_scores(self) -> Array:
-        return self.searcher.transforms.class_scores(self.features.descriptor, self.landmarks)
+        return self.searcher.models.transforms.class_scores(self.features.descriptor, self.landmarks)
+
+    def take(self, which: Array) -> "Shortlist":
+        return replace(self, hits=self.hits.take(which), landmarks=self.landmarks[which])
 
     def hubness(self, rows: Array) -> Array:
         """How near these hits lie to their own neighbours. One that resembles everything says little by resembling."""
@@ -97,7 +98,7 @@ def retrieve(features: Features, searcher: Searcher, near: Area | None = None) -
     hits = searcher.shards.search(query)
     if near:  # in a large index, look-alikes elsewhere may crowd a hinted area out
         hits = Hits.best([hits, searcher.shards.search(replace(query, area=near))], 2 * query.limit)
-    return Shortlist(features, *searcher.landmarks.usable_hits(hits), searcher, near)
+    return Shortlist(features, *searcher.models.landmarks.usable_hits(hits), searcher, near)
 
 
 def _ridge_weights(descriptors: Array, similarities: Array) -> Array:

@@ -29,7 +29,7 @@ class Similar(BaseModel):
 def find_similar(features: Features, searcher: Searcher, count: int, form: Consistency = "smoothed") -> list[Similar]:
     if not len(features.descriptor):
         raise SetupError("bad_setting", "MMLC needs global descriptors, which an index of the paper preset lacks")
-    classifier, landmarks = searcher.transforms.classifier, searcher.landmarks
+    classifier, landmarks = searcher.models.transforms.classifier, searcher.models.landmarks
     queries = [Query(features.descriptor, max(SHORTLIST_LENGTH, count), searcher.version)]
     if classifier:
         scores = classifier.scores(features.descriptor, np.arange(len(classifier.knows)))
@@ -47,7 +47,7 @@ def find_similar(features: Features, searcher: Searcher, count: int, form: Consi
         if classifier
         else hits.similarities
     )
-    class_scores = searcher.transforms.class_scores(features.descriptor, landmark_of)
+    class_scores = searcher.models.transforms.class_scores(features.descriptor, landmark_of)
     scores = rank(visual, [photo.tags for photo in details], class_scores, form)
 
     def similar(row: int) -> Similar:

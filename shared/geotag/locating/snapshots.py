@@ -11,7 +11,9 @@ from geotag.index.state import IndexState
 from geotag.index.store import Store
 from geotag.locating.presets import load_extractor, load_models, preset_of
 from geotag.locating.presets.base import AnyExtractor, ExtractorOptions, Preset
+from geotag.locating.rendition_vectors import RenditionVectors
 from geotag.locating.retrieval import Searcher, Tuning
+from geotag.locating.witnessing import FromRendition
 from geotag.models.trained import TrainedModels
 
 Connect = Callable[[IndexState], Shards]
@@ -25,14 +27,15 @@ class Snapshot:
     extractor: AnyExtractor
     models: TrainedModels
     shards: Shards
+    from_rendition: FromRendition | None = None
+    """Where the index lacks the second witness's vectors."""
 
     @property
     def preset(self) -> Preset:
         return preset_of(self.state.model)
 
     def searcher(self, tuning: Tuning) -> Searcher:
-        models = self.models
-        return Searcher(self.preset, self.shards, self.state.version, models.landmarks, models.transforms, tuning)
+        return Searcher(self.preset, self.shards, self.state.version, self.models, tuning)
 
 
 class LocalShards:
@@ -53,6 +56,7 @@ class IndexReader:
         self.snapshot: Snapshot | None = None
         self._connect, self._options, self._pin = connect, options, pin
         self._loaded_from: IndexState | None = None
+        self._rendition_vectors = RenditionVectors(store)
         self._lock = threading.Lock()
 
     def refresh(self) -> bool:
@@ -70,7 +74,10 @@ class IndexReader:
         extractor = old.extractor if old and same_model else load_extractor(self.store, state.model, self._options)
         same_training = old and old.state.training == state.training
         models = old.models if old and same_training else load_models(self.store, state)
-        return Snapshot(state, extractor, models, self._connect(latest))
+        from_rendition = None
+        if extractor.witness and not state.model.witness:
+            from_rendition = self._rendition_vectors.at(state.version, extractor.witness)
+        return Snapshot(state, extractor, models, self._connect(latest), from_rendition)
 
     def _pinned(self, latest: IndexState) -> IndexState:
         if self._pin is None:
@@ -80,6 +87,6 @@ class IndexReader:
             kept = f"{min(self.store.versions())} to {latest.version}"
             raise SetupError("no_such_version", f"version {self._pin} is not kept; the index has {kept}")
         is_kept = not state.training or state.training.path in {training.path for training in latest.trainings}
-        if state.model.identity != latest.model.identity or not is_kept:
+        if state.model.search_identity != latest.model.search_identity or not is_kept:
             raise SetupError("no_such_version", f"version {self._pin} is from before the index was rebuilt")
-        return state
+        return state.model_copy(update={"model": latest.model})  # which a migration may have added to

@@ -23,6 +23,8 @@ _NOISE_BITS = 6
 _CLAIM_TEMPERATURE_BITS = 4
 # Brings an advantage in bits to about the range of the other evidence.
 _ADVANTAGE_UNIT_BITS = 20
+# A match this many patches from where it was is still in place.
+_IN_PLACE_PATCHES = 3
 # By Hamming distance: 1 for the same code, falling to 0 at chance.
 LIKENESS = np.maximum(1 - np.arange(ELEMENT_BITS + 1) / _CHANCE_DISTANCE, 0)
 
@@ -50,6 +52,26 @@ class Verification:
         for row, matches in self.matches.items():
             likeness[row] = LIKENESS[matches.distances].sum() / len(self._points)
         return likeness
+
+    @cached_property
+    def likeness_in_place(self) -> Array:
+        """The part of the likeness from patches that lie where their matches do. That is layout, more than scene."""
+        in_place = np.zeros(len(self.shortlist.hits))
+        for row, matches in self.matches.items():
+            shifts = self._points[matches.ours] - self.references[row].elements.points[matches.theirs]
+            nearness = np.exp(-0.5 * np.einsum("ij,ij->i", shifts, shifts) / _IN_PLACE_PATCHES**2)
+            in_place[row] = LIKENESS[matches.distances] @ nearness / len(self._points)
+        return in_place
+
+    @cached_property
+    def resemblance(self) -> Array:
+        """How near each of the query's patches comes to any of the hit's, be it their nearest or not."""
+        return np.asarray(LIKENESS[self._nearest].mean(axis=1))
+
+    @cached_property
+    def inliers(self) -> Array:
+        """The share of the query's elements that agree with its best match on one shift and zoom."""
+        return np.asarray(self.element_scores.max(axis=1) / len(self._points))
 
     def claims(self, rows: Array) -> Array:
         """For each of these hits: the share of the query's patches that it matches best, softly."""
@@ -100,13 +122,10 @@ class Verification:
         return element_clouds(scores, labels, len(locations), self.shortlist.searcher.dvem_parameters)
 
 
-def verify(shortlist: Shortlist, rows: Array, earlier: Verification | None = None) -> Verification:
-    """Match the query's elements with those of these hits, and check the matches' geometry. `earlier` is added to."""
-    searcher, known = shortlist.searcher, earlier or Verification(shortlist, {}, {})
-    if not (new := [row for row in rows.tolist() if row not in known.matches]):
-        return known
-    fetched = zip(new, searcher.shards.features(shortlist.hits.keys[new], searcher.version), strict=True)
+def verify(shortlist: Shortlist, rows: Array) -> Verification:
+    """Match the query's elements with those of these hits, and check the matches' geometry."""
+    searcher, keys = shortlist.searcher, shortlist.hits.keys[rows]
+    fetched = zip(rows.tolist(), searcher.shards.features(keys, searcher.version) if len(rows) else [], strict=True)
     references = {row: features for row, features in fetched if features}
     match = searcher.preset.matcher(shortlist.features)
-    matches = {row: match(features.elements) for row, features in references.items()}
-    return Verification(shortlist, {**known.references, **references}, {**known.matches, **matches})
+    return Verification(shortlist, references, {row: match(each.elements) for row, each in references.items()})

@@ -45,7 +45,7 @@ class ClassifierTraining:
         labels = sparse.csr_array(cells, shape=(len(landmarks), self._count))
         standardised = np.ascontiguousarray(((descriptors - self._mean) / self._deviation).T)
         self.solver = Solver(standardised, texts.T, labels, tradeoffs)
-        self.solver.solve()
+        self.has_converged = self.solver.solve()
 
     def classifier(self, used: Array) -> Classifier:
         """W from the `used` photos alone, so that the others can test it. P, D and W′ stay as solved on all."""

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -35,6 +36,12 @@ class Geotags:
     users: Sequence[str | None]
     names: Sequence[str | None]
     """The landmark that a photo was said to show."""
+
+    def take(self, rows: Array) -> "Geotags":
+        def of(column: Sequence[Any]) -> list[Any]:
+            return [column[row] for row in rows]
+
+        return Geotags(self.points[rows], self.accuracies_m[rows], of(self.tags), of(self.users), of(self.names))
 
 
 @dataclass(frozen=True)

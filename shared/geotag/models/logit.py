@@ -1,6 +1,6 @@
 """Choosing among alternatives by weighted evidence (a conditional logit), and learning the weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,16 +32,20 @@ class Example:
     weight: float = 1.0
 
     def loss(self, weights: Weights) -> float:
+        return float(self.loss_by_shift(weights, np.zeros(1))[0])
+
+    def loss_by_shift(self, weights: Weights, shifts: Array) -> Array:
+        """The loss with each of these added to the bias."""
         chances = probabilities(self.evidence, weights)
-        return -float(np.log(_MISFILED + (chances @ self.credit if self.credit.any() else 1 - chances.sum())))
+        some, none = np.exp(shifts), max(0, 1 - chances.sum())
+        right = some * (chances @ self.credit) if self.credit.any() else none
+        return np.asarray(-np.log(_MISFILED + right / (some * chances.sum() + none)))
 
 
-def fit(
-    examples: Sequence[Example], prior: Weights, strength: float, spreads: Weights | None = None
-) -> dict[str, float]:
-    """The likeliest weights, drawn towards `prior`. More evidence never counts against.
+def fit(examples: Sequence[Example], prior: Weights, strength: float, signed: Collection[str] = ()) -> dict[str, float]:
+    """The likeliest weights, drawn towards `prior`. More evidence never counts against, unless it is `signed`.
 
-    The pull is measured in each evidence's standard deviation, or in its entry of `spreads` where that is larger.
+    The pull is measured in each evidence's standard deviation.
     """
     from scipy.optimize import minimize
 
@@ -55,7 +59,7 @@ def fit(
             [np.ones(count) if name == BIAS else example.evidence[name] for name in names]
         )
         exists[row, :count], credit[row, :count], credit[row, -1] = True, example.credit, not example.credit.any()
-    spread = np.maximum(table[exists].std(axis=0), [(spreads or {}).get(name, 0) for name in names])
+    spread = table[exists].std(axis=0)
     scale = np.where(spread > 1e-6, spread, 1)
     exists[:, -1] = BIAS in prior
     table /= scale
@@ -71,5 +75,8 @@ def fit(
         loss = -importance @ np.log(right[:, 0] + _MISFILED) + pull @ np.square(weights - start) / 2
         return float(loss), np.einsum("ea,eaf->f", slope, table) + pull * (weights - start)
 
-    bounds = [(None if name == BIAS else _MIN_PRIOR_SHARE * at, None) for name, at in zip(names, start, strict=True)]
+    bounds = [
+        (None if name in (BIAS, *signed) else _MIN_PRIOR_SHARE * at, None)
+        for name, at in zip(names, start, strict=True)
+    ]
     return dict(zip(names, (minimize(objective, start, jac=True, bounds=bounds).x / scale).tolist(), strict=True))

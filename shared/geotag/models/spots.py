@@ -18,12 +18,17 @@ _SPREAD_QUANTILE = 0.8
 
 @dataclass(frozen=True)
 class Viewpoints:
-    """The references of one place that may have been taken where the query was."""
+    """References that may have been taken where the query was, as rows of the shortlist, the nearest first."""
 
     rows: Array
     points: Array
     accuracies_m: Array
     evidence: Evidence
+
+    def among(self, rows: Array) -> "Viewpoints":
+        kept = np.isin(self.rows, rows)
+        evidence = {name: values[kept] for name, values in self.evidence.items()}
+        return Viewpoints(self.rows[kept], self.points[kept], self.accuracies_m[kept], evidence)
 
 
 @dataclass(frozen=True)
@@ -37,15 +42,16 @@ class Spot:
     """Of the references that it rests on. No radius is smaller."""
 
 
-def find_spot(viewpoints: Viewpoints, weights: Weights) -> Spot:
+def find_spot(viewpoints: Viewpoints, weights: Weights, kernel_m: float) -> Spot:
     """The densest part of the viewpoints. Their mean could lie between two spots, where nothing matches."""
-    points, chances = viewpoints.points, probabilities(viewpoints.evidence, weights)
+    points = viewpoints.points
+    chances = probabilities(viewpoints.evidence, weights) if len(points) > 1 else np.ones(1)
     # A rough position spreads its weight over a wider area, and so has little of it at any one spot.
     masses = chances * np.square(DEFAULT_ACCURACY_M / np.maximum(viewpoints.accuracies_m, DEFAULT_ACCURACY_M))
     masses /= masses.sum()
-    point = points[(closeness(points[:, None], points) @ masses).argmax()]
+    point = points[(closeness(np.linalg.norm(points[:, None] - points, axis=-1), kernel_m) @ masses).argmax()]
     for _ in range(_CLIMBS):
-        pull = masses * closeness(points, point)
+        pull = masses * closeness(np.linalg.norm(points - point, axis=-1), kernel_m)
         point = pull @ points / pull.sum()
     accuracy = float(masses @ viewpoints.accuracies_m)
     distances, least = np.linalg.norm(points - point, axis=1), max(SPOT_SIGMA_M, accuracy / 2)
@@ -53,6 +59,5 @@ def find_spot(viewpoints: Viewpoints, weights: Weights) -> Spot:
     return Spot(point, chances, least + reach, accuracy)
 
 
-def closeness(a: Array, b: Array) -> Array:
-    kernel: Array = np.exp(-0.5 * np.square(a - b).sum(axis=-1) / SPOT_SIGMA_M**2)
-    return kernel
+def closeness(distances_m: Array, sigma_m: float = SPOT_SIGMA_M) -> Array:
+    return np.exp(-0.5 * np.square(distances_m / sigma_m))

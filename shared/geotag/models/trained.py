@@ -32,6 +32,7 @@ class TrainedModels:
             "centres": self.landmarks.centres,
             "placed_keys": np.frombuffer(self.landmarks.placed_keys.tobytes(), np.uint8),
             "placed_at": self.landmarks.placed_at,
+            "misplaced": self.landmarks.misplaced,
         }
         for name, part in vars(self.transforms).items():
             tensors |= {f"{name}.{key}": value for key, value in vars(part).items()} if part else {}
@@ -45,8 +46,11 @@ class TrainedModels:
             {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
             for prefix in ("whitening.", "classifier.")
         )
+        misplaced = tensors.get("misplaced", np.zeros(0, np.uint64))  # format 1 has none
         return cls(
             Calibration.model_validate(text["calibration"]),
-            Landmarks(tensors["centres"], text["labels"], tensors["placed_keys"].view("S16"), tensors["placed_at"]),
+            Landmarks(
+                tensors["centres"], text["labels"], tensors["placed_keys"].view("S16"), tensors["placed_at"], misplaced
+            ),
             Transforms(Whitening(**whitening) if whitening else None, Classifier(**classifier) if classifier else None),
         )

@@ -14,7 +14,6 @@ from geotag.locating.presets import preset_of
 from geotag.locating.presets.base import AnyExtractor, ExtractorOptions
 from geotag.locating.renditions import features_of_rendition
 from geotag.mmlc.labelling import Geotags
-from geotag.models.transforms import MIN_TO_FIT
 from geotag.records import Details, Features
 
 
@@ -60,10 +59,6 @@ class Corpus:
     @cached_property
     def _extractor(self) -> AnyExtractor:
         return self.preset.load_extractor(self._store, self.shard.layout.model, ExtractorOptions())
-
-    @property
-    def can_fit_transforms(self) -> bool:
-        return bool(self.descriptors.shape[1]) and len(self) >= MIN_TO_FIT
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -11,14 +11,16 @@ from geotag.geo import Area, metres, to_degrees
 from geotag.index.search import Shards
 from geotag.index.segment import find_rows
 from geotag.index.shard import Part
-from geotag.locating.decision import find_viewpoints
+from geotag.locating.places import Places
 from geotag.locating.presets.variety import TWIN_SIMILARITY
-from geotag.locating.retrieval import Searcher, Shortlist, retrieve
+from geotag.locating.retrieval import Searcher, retrieve
 from geotag.locating.verification import verify
+from geotag.locating.witnessing import add_testimony
 from geotag.mmlc.meanshift import mean_shift
+from geotag.models.fitting import SpotExample
 from geotag.models.landmarks import USABLE_M, Landmarks
 from geotag.models.logit import Example
-from geotag.models.spots import Viewpoints
+from geotag.models.trained import TrainedModels
 from geotag.models.transforms import Transforms
 from geotag.options import PLACE_M
 from geotag.training.corpus import Corpus
@@ -31,7 +33,7 @@ _SAME_STANDPOINT_M = 10.0
 _SPARSE_SIZES = (1, 2, 4)
 
 Kind = Literal["known", "sparse", "absent", "stray", "spot"]
-# The uploads that confidence is calibrated for: of a known place; of a new one with few photos; of a much
+# The mix that an index tests its calibration on: of a known place; of a new one with few photos; of a much
 # photographed place that the index lacks, which is the likeliest to have look-alikes; and of nowhere in particular.
 MIX: dict[Kind, float] = {"known": 0.5, "sparse": 0.1, "absent": 0.28, "stray": 0.12}
 
@@ -49,7 +51,8 @@ class Trial:
 
 
 class Holdout:
-    def __init__(self, corpus: Corpus, landmarks: Landmarks, landmark_of: Array) -> None:
+    def __init__(self, corpus: Corpus, eligible: Array, landmarks: Landmarks, landmark_of: Array) -> None:
+        """Only `eligible` photos are located."""
         self._corpus, self._landmarks = corpus, landmarks
         geotags = corpus.geotags
         self._usable = geotags.accuracies_m <= USABLE_M
@@ -65,7 +68,7 @@ class Holdout:
         self._photo_folds = np.where(is_visitor, self._users + self.place_of, np.arange(len(corpus))) % FOLDS
         self._place_folds = self.place_of % FOLDS
         # Keys are hashes, so the first photos are a fair sample.
-        queries = np.flatnonzero(self._usable)[: corpus.preset.max_trial_photos]
+        queries = np.flatnonzero(self._usable & eligible)[: corpus.preset.max_trial_photos]
         self.trials = [trial for photo in queries for trial in self._trials(photo)]
 
     def folds(self) -> Iterator[tuple[Array, list[Trial]]]:
@@ -76,20 +79,17 @@ class Holdout:
                 if trials:
                     yield folds != fold, trials
 
-    def place_example(self, trial: Trial, transforms: Transforms, landmarks: Landmarks | None = None) -> Example | None:
-        shortlist, preset = self._shortlist(trial, transforms, landmarks or self._landmarks), self._corpus.preset
-        places = preset.place_evidence(verify(shortlist, preset.rows_to_verify(shortlist)))
-        if places is None:
+    def place_example(self, trial: Trial, transforms: Transforms) -> Example | None:
+        if (places := self._places(trial, transforms)) is None:
             return None
         return Example(places.evidence, (metres(places.points, self._points[trial.photo]) < PLACE_M).astype(float))
 
-    def spot_example(self, trial: Trial, transforms: Transforms) -> tuple[Viewpoints, Array] | None:
-        """Only where the nearest neighbour is in the right place, since a radius is given only to such answers."""
-        shortlist, truth = self._shortlist(trial, transforms, self._landmarks), self._points[trial.photo]
-        members = np.flatnonzero(metres(shortlist.hits.points, truth) < PLACE_M)
-        if not len(members) or members[0] != 0:
+    def spot_example(self, trial: Trial, transforms: Transforms) -> SpotExample | None:
+        """Only where the likeliest place is the right one, since a radius is given only to such answers."""
+        places, truth = self._places(trial, transforms), self._points[trial.photo]
+        if places is None or metres(places.points[0], truth) >= PLACE_M:
             return None
-        return find_viewpoints(verify(shortlist, members[:1]), members)[0], truth
+        return places.viewpoints.among(places.members[0]), truth
 
     def _trials(self, photo: int) -> Iterator[Trial]:
         near = np.flatnonzero(Area(*to_degrees(self._points[photo]), PLACE_M).contains(self._points))
@@ -109,7 +109,7 @@ class Holdout:
         at_standpoint = metres(self._points[near], self._points[photo]) < _SAME_STANDPOINT_M
         yield Trial(photo, "spot", near[is_twin | at_standpoint])
 
-    def _shortlist(self, trial: Trial, transforms: Transforms, landmarks: Landmarks) -> Shortlist:
+    def _places(self, trial: Trial, transforms: Transforms) -> Places | None:
         keys, centre = self._corpus.keys[trial.burst], self._points[trial.photo]
 
         def hidden(part: Part) -> Array:
@@ -122,6 +122,11 @@ class Holdout:
             in_place: Array = np.square(stored.points - centre).sum(axis=1) < np.square(reach)
             return in_place & ~listed
 
-        shard = self._corpus.shard
-        searcher = Searcher(self._corpus.preset, Shards([shard.without(hidden)]), shard.version, landmarks, transforms)
-        return retrieve(self._corpus.features(trial.photo), searcher)
+        shard, preset, features = self._corpus.shard, self._corpus.preset, self._corpus.features(trial.photo)
+        models = TrainedModels(preset.default_calibration, self._landmarks, transforms)
+        shortlist = retrieve(features, Searcher(preset, Shards([shard.without(hidden)]), shard.version, models))
+        verification = verify(shortlist, preset.rows_to_verify(shortlist))
+        places = preset.place_evidence(verification)
+        if places and features.witness is not None:
+            return add_testimony(places, verification, features.witness)
+        return places

@@ -1,79 +1,61 @@
-"""Training: landmarks, MMLC and the calibration, from the index alone."""
+"""Training: landmarks, transforms and the calibration, from the index alone."""
 
-import logging
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from geotag.arrays import Array
+from geotag.index.search import Shards
 from geotag.index.shard import ShardLoader
 from geotag.index.state import IndexState
 from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.locating.presets import load_models, preset_of
-from geotag.mmlc.classifier import ClassifierTraining, grid_search
+from geotag.locating.retrieval import Searcher
 from geotag.mmlc.labelling import PRECISE_M, label_photos
-from geotag.mmlc.solver import Tradeoffs
-from geotag.mmlc.text import clean, geographical_codes
-from geotag.models.calibration import Calibration
-from geotag.models.landmarks import Landmarks
+from geotag.models.calibration import Calibration, Stage
+from geotag.models.fitting import SpotExample
+from geotag.models.landmarks import USABLE_M, Landmarks, position_marks
 from geotag.models.logit import Example
-from geotag.models.spots import Viewpoints
 from geotag.models.trained import TrainedModels
-from geotag.models.transforms import MIN_TO_FIT, Transforms, Whitening
-from geotag.options import LANDMARK_USERS
-from geotag.parallel import available_cores, use_serial_algebra
+from geotag.models.transforms import MIN_TO_FIT
+from geotag.parallel import use_serial_algebra
+from geotag.training.bursts import thinned
 from geotag.training.corpus import Corpus
 from geotag.training.holdout import MIX, Holdout, Trial
-from geotag.training.spots import fit_spots
-
-logger = logging.getLogger(__name__)
+from geotag.training.misplaced import find_misplaced
+from geotag.training.options import TrainingOptions
+from geotag.training.transforms import TransformsTraining
 
 # A larger index is trained on an even sample of this size, which bounds time and memory.
 MAX_PHOTOS = 150_000
-_MAX_CLASSES = 5000
-_WORTH_THREADS = 20_000
 # With fewer places than this that can be recognised, an index cannot show what a look-alike scores.
 _MIN_PLACES = 5
+# With fewer trials, two standard errors mean little.
 _MIN_TO_COMPARE = 20
-
-
-@dataclass(frozen=True)
-class TrainingOptions:
-    landmark_users: int = LANDMARK_USERS
-    text: Literal["indicators", "codes", "none"] = "indicators"
-    word_model: str = "Xenova/all-MiniLM-L6-v2"
-    refinement: bool = True
-    grid: bool = False
-
-
-_DEFAULT_OPTIONS = TrainingOptions()
 
 
 @dataclass(frozen=True)
 class TrainingOutcome:
     state: IndexState
-    published: bool
-    """False where the new models did worse than the old on held-out references, which then stay."""
+    recalibrated: bool
+    """False where the new calibration did worse on held-out references, so that the old one stays."""
 
 
-def train_index(writer: IndexWriter, options: TrainingOptions = _DEFAULT_OPTIONS) -> TrainingOutcome:
+def train_index(writer: IndexWriter, options: TrainingOptions | None = None) -> TrainingOutcome:
     def load(state: IndexState) -> tuple[IndexState, TrainedModels, Corpus | None]:
         return state, load_models(writer.store, state), load_corpus(writer.store, state)
 
     basis, previous, corpus = writer.store.with_latest(load)
-    trained = TrainedModels(preset_of(basis.model).default_calibration)
+    models, is_worse = TrainedModels(preset_of(basis.model).default_calibration), False
     if corpus:
-        training = TrainingRun(corpus, previous.landmarks, options)
-        trained = training.trained
-        if basis.training and training.is_worse_than(previous, basis.training.data_version):
-            return TrainingOutcome(writer.publish_training(None, basis), published=False)
-    file = writer.store.write_training(trained.dumps(), basis.version)
-    return TrainingOutcome(writer.publish_training(file, basis), published=True)
+        training = TrainingRun(corpus, previous.landmarks, options or TrainingOptions())
+        is_worse = bool(basis.training and training.is_worse_than(previous.calibration, basis.training.data_version))
+        models = replace(training.models, calibration=previous.calibration) if is_worse else training.models
+    file = writer.store.write_training(models.dumps(), basis.version)
+    return TrainingOutcome(writer.publish_training(file, basis), recalibrated=not is_worse)
 
 
 def load_corpus(store: Store, state: IndexState) -> Corpus | None:
@@ -82,80 +64,59 @@ def load_corpus(store: Store, state: IndexState) -> Corpus | None:
     return Corpus(ShardLoader(store, 0, math.ceil(state.photos / MAX_PHOTOS)).load(state), store)
 
 
-def train_classifier(corpus: Corpus, landmark_of: Array, options: TrainingOptions) -> ClassifierTraining | None:
-    # Clusters come densest first, and the classifier takes the first so many.
-    classes = np.where(landmark_of < _MAX_CLASSES, landmark_of, -1)
-    if not corpus.can_fit_transforms or classes.max() < 1:
-        return None
-    tags = clean(corpus.geotags.tags if options.text != "none" else [()] * len(corpus), classes)
-    if options.text == "codes" and tags.vocabulary:
-        from geotag.features.words import word_vectors
-
-        texts = geographical_codes(tags, word_vectors(options.word_model, tags.spellings), corpus.geotags.points)
-    else:
-        texts = tags.indicators
-    tradeoffs = Tradeoffs(refine=options.refinement)
-    with threadpool_limits(available_cores() if len(corpus) >= _WORTH_THREADS else 1, "blas"):
-        if options.grid:
-            tradeoffs = grid_search(corpus.descriptors, texts, classes, tradeoffs)
-            logger.info("the grid search chose %s", tradeoffs)
-        return ClassifierTraining(corpus.descriptors, texts, classes, tradeoffs)
-
-
 class TrainingRun:
     def __init__(self, corpus: Corpus, earlier: Landmarks, options: TrainingOptions) -> None:
         use_serial_algebra()
-        self._corpus = corpus
-        landmarks, self._landmark_of = _discover(corpus, earlier, options.landmark_users)
-        self._mmlc = train_classifier(corpus, self._landmark_of, options)
-        self._holdout = Holdout(corpus, landmarks, self._landmark_of)
-        self.examples: list[tuple[Trial, Example]] = []
-        self.trained = TrainedModels(self._calibrate(), landmarks, self._transforms(np.ones(len(corpus), bool)))
+        self._corpus, untrained = corpus, TrainedModels(corpus.preset.default_calibration)
+        distinct = thinned(corpus.descriptors, corpus.geotags.points)
+        searcher = Searcher(corpus.preset, Shards([corpus.shard]), corpus.shard.version, untrained)
+        misplaced = find_misplaced(corpus, searcher, distinct & (corpus.geotags.accuracies_m <= USABLE_M))
+        landmarks, landmark_of = discover_landmarks(corpus, misplaced, earlier, options.landmark_users)
+        self._transforms = TransformsTraining(corpus, distinct & ~misplaced, landmark_of, options)
+        self._holdout = Holdout(corpus, distinct & ~misplaced, landmarks, landmark_of)
+        self._examples: list[tuple[Trial, Example]] = []
+        self.models = TrainedModels(self._calibrate(), landmarks, self._transforms.transforms())
 
-    def is_worse_than(self, previous: TrainedModels, data_version: int) -> bool:
-        """By more than chance, on the references that arrived after `data_version`, which neither model has seen."""
-        differences = []
-        for trial, ours in self.examples:
-            if self._corpus.since[trial.photo] > data_version and (
-                theirs := self._holdout.place_example(trial, previous.transforms, previous.landmarks)
-            ):
-                new, old = self.trained.calibration.places["fused"], previous.calibration.places["fused"]
-                differences.append(ours.weight * (ours.loss(new) - theirs.loss(old)))
+    def is_worse_than(self, previous: Calibration, data_version: int) -> bool:
+        """By more than chance, on the references that arrived after `data_version`, which the old one has not seen."""
+        stage: Stage = "witnessed" if self._corpus.shard.layout.model.witness else "verified"
+        new, old = self.models.calibration.weights("fused", stage), previous.weights("fused", stage)
+        differences = [
+            example.weight * (example.loss(new) - example.loss(old))
+            for trial, example in self._examples
+            if self._corpus.since[trial.photo] > data_version
+        ]
         if len(differences) < _MIN_TO_COMPARE:
             return False
         return bool(np.mean(differences) > 2 * np.std(differences) / math.sqrt(len(differences)))
 
-    def _transforms(self, used: Array) -> Transforms:
-        if not self._corpus.can_fit_transforms or used.sum() < MIN_TO_FIT // 2:
-            return Transforms()
-        whitening = Whitening.fit(self._corpus.descriptors[used], self._landmark_of[used])
-        return Transforms(whitening, self._mmlc.classifier(used) if self._mmlc else None)
-
     def _calibrate(self) -> Calibration:
-        holdout, spots = self._holdout, list[tuple[Viewpoints, Array]]()
+        holdout, spots, examples = self._holdout, list[SpotExample](), list[tuple[Trial, Example]]()
         known_places = {holdout.place_of[trial.photo] for trial in holdout.trials if trial.kind == "known"}
         can_weigh_places = len(known_places) >= _MIN_PLACES and len(self._corpus) >= MIN_TO_FIT
         for used, trials in holdout.folds():
-            transforms = self._transforms(used)
+            transforms = self._transforms.transforms(used)
             for trial in trials:
                 if trial.kind == "spot":
                     spots += filter(None, [holdout.spot_example(trial, transforms)])
                 elif can_weigh_places and (example := holdout.place_example(trial, transforms)):
-                    self.examples.append((trial, example))
-        counts = Counter(trial.kind for trial, _ in self.examples)
+                    examples.append((trial, example))
+        counts = Counter(trial.kind for trial, _ in examples)
         # Each kind gets its share of a total that the scarcer of the two main kinds can vouch for.
-        total = 2 * min(counts["known"], counts["absent"])
-        self.examples = [(t, replace(e, weight=MIX[t.kind] * total / counts[t.kind])) for t, e in self.examples]
-        weights, radius_factor = fit_spots(spots, self._corpus.preset.default_calibration)
-        places = self._corpus.preset.fit_places([example for _, example in self.examples if example.weight])
-        return Calibration(places=places, spots=weights, radius_factor=radius_factor)
+        if total := 2 * min(counts["known"], counts["absent"]):
+            self._examples = [(t, replace(e, weight=MIX[t.kind] * total / counts[t.kind])) for t, e in examples]
+        return self._corpus.preset.calibrate([example for _, example in self._examples], spots)
 
 
-def _discover(corpus: Corpus, earlier: Landmarks, landmark_users: int) -> tuple[Landmarks, Array]:
+def discover_landmarks(corpus: Corpus, misplaced: Array, earlier: Landmarks, min_users: int) -> tuple[Landmarks, Array]:
+    """The landmarks, and each photo's or −1."""
+    photos, geotags = np.flatnonzero(~misplaced), corpus.geotags
     named_before = [(centre, label) for centre, label in zip(earlier.centres, earlier.labels, strict=True) if label]
-    landmark_of, clusters = label_photos(corpus.geotags, landmark_users, named_before)
-    has_name = np.array([bool(name) for name in corpus.geotags.names])
-    placed = (landmark_of >= 0) & ((corpus.geotags.accuracies_m > PRECISE_M) | has_name)
+    landmark_of = np.full(len(corpus), -1)
+    landmark_of[photos], clusters = label_photos(geotags.take(photos), min_users, named_before)
+    has_name = np.array([bool(name) for name in geotags.names])
+    placed = (landmark_of >= 0) & ((geotags.accuracies_m > PRECISE_M) | has_name)
     centres = np.reshape([cluster.centre for cluster in clusters], (-1, 3))
     labels = [cluster.label for cluster in clusters]
-    return Landmarks(centres, labels, corpus.keys[placed], landmark_of[placed]), landmark_of
+    marks = position_marks(corpus.keys[misplaced], geotags.points[misplaced])
+    return Landmarks(centres, labels, corpus.keys[placed], landmark_of[placed], marks), landmark_of

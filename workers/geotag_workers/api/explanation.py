@@ -28,7 +28,7 @@ class Standpoint(BaseModel):
 
 class Guess(BaseModel):
     rejected: bool = Field(description="It is below the threshold, or lies elsewhere than the answer.")
-    place: NearestCity
+    place: NearestCity | None
     distance_m: float | None = Field(description="From the answer's position, where there is one.")
     pictures: list[str] = Field(description="JPEGs in base64 of its best references.")
 

@@ -132,6 +132,18 @@ def rebuild(
 
 
 @app.command()
+@with_settings(*FEATURES)
+def migrate(settings: Settings) -> None:
+    """Bring an index of an earlier format up to date, while it serves. The trainer does this by itself."""
+    from geotag.indexing.migration import migrate_index
+    from geotag_workers.serving.options import extractor_options
+
+    writer = _writer(settings)
+    migrate_index(writer, extractor_options(settings), partial(progress, doing="migrating"))
+    _summarise(writer)
+
+
+@app.command()
 @with_settings("index")
 def rollback(settings: Settings) -> None:
     """Go back to the trained models before these. Photos added or removed since stay so."""
@@ -143,10 +155,12 @@ def rollback(settings: Settings) -> None:
 @app.command()
 @with_settings("index")
 def info(settings: Settings, as_json: AsJson = False) -> None:
-    """Describe the latest version."""
+    """Describe the latest version, and name the references whose position contradicts their matches."""
     from geotag.index.state import FORMAT
     from geotag.index.store import Store
+    from geotag.indexing.migration import needs_migration
     from geotag.locating.presets import load_models
+    from geotag.training.misplaced import misplaced_ids
 
     store = Store(settings.index_location)
     state, trained = store.with_latest(lambda state: (state, load_models(store, state)))
@@ -155,12 +169,14 @@ def info(settings: Settings, as_json: AsJson = False) -> None:
         "version": state.version,
         "oldest_version": min(store.versions()),
         "published": datetime.fromtimestamp(state.created, UTC).isoformat(timespec="seconds"),
-        "format": FORMAT,
+        "format": 1 if needs_migration(state) else FORMAT,
         "model": state.model.name,
+        "witness_model": state.model.witness and state.model.witness.name,
         "model_identity": state.model.identity,
         "shards": state.shards,
         "segments": len(state.segments),
         "landmarks": sum(label is not None for label in trained.landmarks.labels),
+        "misplaced": store.with_latest(lambda latest: misplaced_ids(store, latest, trained.landmarks)),
         "trained_on_version": state.training.data_version if state.training else None,
         "changes_since_training": state.changes_since_training,
         "building": state.building,
@@ -189,11 +205,15 @@ def _add(
     repeated = [id for id, count in Counter(entry.id for entry in entries).items() if count > 1]
     if repeated:
         note(f"{len(repeated)} ids are listed more than once, such as {repeated[0]}; the last row of each counts")
-    rows, failures = ResultRows(as_json), 0
+    rows, failures, skipped = ResultRows(as_json), 0, 0
     for entry, error in progress(add_entries(writer, extractor, entries, settings.threads), len(entries), "indexing"):
-        if error:
+        if error and error.code == "no_position" and entry.from_folder:  # a mixed library is the normal case
+            skipped += 1
+        elif error:
             rows.print_result(Result.failed(entry.id, error))
             failures += 1
+    if skipped:
+        note(f"skipped {skipped} photos that have no position")
     return failures
 
 
@@ -202,8 +222,8 @@ def _train(writer: "IndexWriter", settings: Settings) -> None:
     from geotag_workers.serving.options import training_options
 
     note("training")
-    if not train_index(writer, training_options(settings)).published:
-        note("the new models did worse on held-out references, so the old ones stay")
+    if not train_index(writer, training_options(settings)).recalibrated:
+        note("the new calibration did worse on held-out references, so the old one stays")
     _summarise(writer)
 
 

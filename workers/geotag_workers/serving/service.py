@@ -30,6 +30,8 @@ class LocatingService:
         def refresh() -> IndexState | None:
             self.geotagger.refresh()
             snapshot = self.geotagger.index.snapshot
+            if snapshot and snapshot.extractor.witness and self._settings.witness:
+                snapshot.extractor.witness.load()  # or the first pin would wait for it, perhaps for its download
             return snapshot.state if snapshot else None
 
         watch_index(refresh, self._settings, self._redis)

@@ -1,5 +1,7 @@
 """Presets: all that differs between kinds of features. Nothing outside this package asks which one an index has."""
 
+from dataclasses import replace
+
 from geotag.features.extractor import DEFAULT_PATCHES
 from geotag.index.state import IndexState
 from geotag.index.store import Store
@@ -26,4 +28,7 @@ def load_extractor(store: Store, model: FeatureModel, options: ExtractorOptions)
 
 
 def load_models(store: Store, state: IndexState) -> TrainedModels:
-    return TrainedModels.read(store, state, preset_of(state.model).default_calibration)
+    default = preset_of(state.model).default_calibration
+    models = TrainedModels.read(store, state, default)
+    # A training of format 1 weighed other evidence. Its landmarks and transforms still serve.
+    return models if models.calibration.stages.keys() == default.stages.keys() else replace(models, calibration=default)

@@ -10,14 +10,16 @@ from PIL import Image
 from geotag.arrays import Array
 from geotag.dvem.scoring import Parameters
 from geotag.dvem.verification import Matcher
+from geotag.features.witness import Witness
 from geotag.index.layouts import RecordLayout
 from geotag.index.search import Query
 from geotag.index.store import Store
 from geotag.locating.places import Places
 from geotag.locating.retrieval import Shortlist
 from geotag.locating.verification import Verification
-from geotag.models.calibration import Calibration, PlaceWeights
-from geotag.models.logit import Evidence, Example
+from geotag.models.calibration import Calibration
+from geotag.models.fitting import SpotExample
+from geotag.models.logit import Example
 from geotag.options import Device
 from geotag.records import FeatureModel, Features
 
@@ -34,6 +36,9 @@ class AnyExtractor(Protocol):
     @property
     def glance(self) -> Callable[[Image.Image], Features] | None:
         """Gives rougher features for less work, where there are such."""
+
+    @property
+    def witness(self) -> Witness | None: ...
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Preset(ABC):
     dvem_parameters: ClassVar[Parameters]
     default_calibration: ClassVar[Calibration]
     """It stands until an index can calibrate itself."""
+    has_witness: ClassVar[bool]
     max_trial_photos: ClassVar[int]
     """How many references a training locates, which bounds its time."""
     stores_query_features: ClassVar[bool]
@@ -83,19 +89,12 @@ class Preset(ABC):
         """None where nothing matches."""
 
     @abstractmethod
-    def rank_viewpoints(self, shortlist: Shortlist, members: Array) -> Array:
-        """A place's rows, those likeliest to have been taken where the query was first."""
-
-    @abstractmethod
-    def viewpoint_evidence(self, verification: Verification, rows: Array) -> Evidence: ...
-
-    @abstractmethod
     def turn_to_upright(self, verification: Verification) -> int:
         """Degrees anticlockwise that the query may need, or 0."""
 
     @abstractmethod
-    def fit_places(self, examples: Sequence[Example]) -> PlaceWeights:
-        """Each method's weights for an index, from its own trials and the preset's priors."""
+    def calibrate(self, places: Sequence[Example], spots: Sequence[SpotExample]) -> Calibration:
+        """For an index, from the default and the index's own trials."""
 
     @abstractmethod
     def marker_radius(self, pixels_an_element: float) -> float:

@@ -13,18 +13,22 @@ from geotag.errors import InputError
 from geotag.index.layouts import KeypointLayout
 from geotag.index.search import Query, Words
 from geotag.index.store import Store, vocabulary_path
-from geotag.locating.places import Places, group_by_place, lead, per_place
+from geotag.locating.places import Places, group_by_place, per_place, with_leads
 from geotag.locating.presets.base import AnyExtractor, ExtractorOptions, Preset, ReadPhoto
 from geotag.locating.retrieval import Shortlist
 from geotag.locating.verification import Verification
-from geotag.models.calibration import Calibration, PlaceWeights
-from geotag.models.logit import BIAS, Evidence, Example, fit
+from geotag.models.calibration import Calibration
+from geotag.models.fitting import SpotExample, fit_radius, fit_spots
+from geotag.models.logit import BIAS, Example, fit
+from geotag.models.spots import Viewpoints
 from geotag.parallel import map_in_order
 from geotag.photos.decoding import decode
 from geotag.records import FeatureModel, Features, Keypoints
 
 # Enough for the full vocabulary, in 2 GB.
 _MAX_VOCABULARY_PHOTOS = 3000
+# Beyond these, a viewpoint has next to no weight.
+_VIEWPOINTS_A_PLACE = 16
 # Weak, since there are few weights to learn, and few trials to outweigh the defaults with.
 _PRIOR_STRENGTH = 10.0
 # From `python -m tests.benchmarks.defaults`, with each bias lowered by 2: as fitted, one pin in ten was wrong.
@@ -46,6 +50,7 @@ class PaperPreset(Preset):
     layout = KeypointLayout
     dvem_parameters = PAPER
     default_calibration = _DEFAULT_CALIBRATION
+    has_witness = False
     max_trial_photos = 300
     # A query has several words a keypoint, where a reference keeps one.
     stores_query_features = False
@@ -99,28 +104,28 @@ class PaperPreset(Preset):
             "gvr": np.log1p(summed),
             "nearest": np.log1p(per_place(np.maximum, strengths, members)),
         }
-        evidence |= {f"{name}_lead": lead(values, 0) for name, values in evidence.items()}
+        evidence = with_leads(evidence, 1, {})
         # Match strength breaks DVEM's ties and says how sure its winner is. It lifts no other location above that.
         is_winner = np.arange(len(members)) == np.lexsort((summed, dvem))[-1]
         evidence["winners_strength"] = is_winner * evidence["gvr"]
         evidence["winners_lead"] = is_winner * evidence["gvr_lead"].clip(min=0)
-        return Places(members, members, shortlist.hits.points[[rows[0] for rows in members]], evidence)
-
-    def rank_viewpoints(self, shortlist: Shortlist, members: Array) -> Array:
-        return members
-
-    def viewpoint_evidence(self, verification: Verification, rows: Array) -> Evidence:
-        return {"strength": np.log1p(verification.element_scores[rows].sum(axis=1))}
+        hits, rows = shortlist.hits, np.concatenate([place[:_VIEWPOINTS_A_PLACE] for place in members])
+        viewpoints = Viewpoints(
+            rows, hits.points[rows], hits.accuracies_m[rows], {"strength": np.log1p(strengths[rows])}
+        )
+        return Places(members, members, hits.points[[place[0] for place in members]], evidence, viewpoints)
 
     def turn_to_upright(self, verification: Verification) -> int:
         """Upright keypoints of a photo on its side match nothing, and so show no way up."""
         return 0
 
-    def fit_places(self, examples: Sequence[Example]) -> PlaceWeights:
-        priors = self.default_calibration.places
-        if not examples:
-            return priors
-        return {method: fit(examples, prior, _PRIOR_STRENGTH) for method, prior in priors.items()}
+    def calibrate(self, places: Sequence[Example], spots: Sequence[SpotExample]) -> Calibration:
+        fitted = self.default_calibration.model_copy()
+        if places:
+            fitted.places = {method: fit(places, prior, _PRIOR_STRENGTH) for method, prior in fitted.places.items()}
+        fitted.spots = fit_spots(spots, fitted.spots)
+        fitted.radius_factor = fit_radius(spots, fitted)
+        return fitted
 
     def marker_radius(self, pixels_an_element: float) -> float:
         return 6

@@ -1,83 +1,125 @@
-"""What descriptors and patch matches say for each place, and for each viewpoint within the best."""
+"""What descriptors and patch matches say for each reference's viewpoint, and from those for each place."""
 
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.locating.places import Places, group_by_place, lead, mean_of_best, per_place
+from geotag.locating.places import Places, contest_of, group_by_place, mean_of_best, per_place, with_leads
 from geotag.locating.presets.variety import variety
 from geotag.locating.retrieval import Shortlist
 from geotag.locating.verification import Verification
-from geotag.models.logit import Evidence
-from geotag.models.spots import closeness
+from geotag.models.logit import probabilities
+from geotag.models.spots import Viewpoints, closeness
 
-UNCONTESTED = "similarity_uncontested"
-# The right place is all but always among the first few, and each costs four matchings.
+# In a city, the descriptors rank the right street among their best 50 for nine photos in ten, and first for few.
+_VERIFIED = 50
+# The nearest descriptors are verified wherever whitening ranks them, and so are the best inside a hinted area.
+_ALWAYS_VERIFIED = 5
+# The right place is all but always among the first few.
 _MAX_PLACES = 6
 # One more than the evidence averages, so that one poor reference costs nothing.
-_VERIFIED_A_PLACE = 4
-# With this many rivals, a lead counts half of what it would against a whole index.
-_RIVALS_FOR_HALF_A_CONTEST = 3
+_WEIGHED_A_PLACE = 4
 # What a photo of somewhere else typically scores. It stands in for missing rivals and missing references.
 _BACKGROUND = {"similarity": 0.4, "likeness": 0.1}
+# References this near each other see much the same, so each one's share of the query speaks for the others too.
+_NEIGHBOURHOOD_M = 40.0
+# Keeps the logarithm of a share finite, and tells no two hopeless references apart.
+_MIN_SHARE = 1e-3
 
 
 def rows_to_verify(shortlist: Shortlist) -> Array:
-    members, _ = _promising_places(shortlist)
-    return np.array([row for rows in members for row in rows[:_VERIFIED_A_PLACE]], int)
+    if shortlist.features.is_glance or not len(shortlist.hits):
+        return np.zeros(0, int)
+    ranked, near = np.argsort(-shortlist.whitened_similarities, kind="stable"), shortlist.near
+    hinted = ranked[near.contains(shortlist.hits.points[ranked])] if near else ranked[:0]
+    nearest = np.arange(len(ranked))
+    return np.unique(np.concatenate([ranked[:_VERIFIED], nearest[:_ALWAYS_VERIFIED], hinted[:_ALWAYS_VERIFIED]]))
 
 
 def place_evidence(verification: Verification) -> Places | None:
-    shortlist, likeness = verification.shortlist, verification.likeness
-    members, rivals = _promising_places(shortlist)
-    if not members:
+    shortlist = verification.shortlist
+    if shortlist.features.is_glance:
+        return _glance_evidence(shortlist)
+    if not verification.matches:
         return None
-    similarities, verified = shortlist.hits.similarities, [rows[:_VERIFIED_A_PLACE] for rows in members]
-    evidence = {
-        "similarity": per_place(np.maximum, similarities, members),
-        "similarity_few": mean_of_best(similarities, members, _BACKGROUND["similarity"]),
-        "share": per_place(np.add, shortlist.shares, members),
-        "likeness": per_place(np.maximum, likeness, verified),
+    viewpoints = _viewpoints(verification, np.array(sorted(verification.matches)))
+    chances = np.zeros(len(shortlist.hits))
+    chances[viewpoints.rows] = probabilities(viewpoints.evidence, shortlist.searcher.models.calibration.spots)
+    everywhere = group_by_place(shortlist, np.argsort(-chances, kind="stable"))
+    members = _worth_weighing(shortlist, [rows for rows in everywhere if chances[rows[0]]], chances)
+    verified = [rows[chances[rows] > 0][:_WEIGHED_A_PLACE] for rows in members]
+    similarities, likeness = shortlist.hits.similarities, verification.likeness
+    absolute = _descriptor_evidence(shortlist, members) | {
+        "likeness": per_place(np.maximum, likeness, members),
         "likeness_few": mean_of_best(likeness, verified, _BACKGROUND["likeness"]),
+        "inliers": np.sqrt(per_place(np.maximum, verification.inliers, members)),
+        "in_place": per_place(np.maximum, verification.likeness_in_place, verified),
         "dvem": np.sqrt(verification.dvem(verified) / verification.element_scores.shape[1]),
         "advantage": verification.advantages(verified),
         "gvr": np.log1p(per_place(np.add, likeness, verified)),
         "whitened": per_place(np.maximum, shortlist.whitened_similarities, members),
         "whitened_few": mean_of_best(shortlist.whitened_similarities, members, 0),
-        "whitened_share": per_place(np.add, shortlist.whitened_shares, members),
         "mmlc": per_place(np.maximum, shortlist.class_scores, members),
     }
-    # Leading, or explaining most of the query, proves little where few places were in the race.
-    contest = rivals / (rivals + _RIVALS_FOR_HALF_A_CONTEST)
-    for name, values in list(evidence.items()):
-        evidence[f"{name}_lead"] = contest * lead(values, _BACKGROUND.get(name.removesuffix("_few"), 0))
-    evidence |= {name: contest * evidence[name] for name in ("share", "whitened_share")}
-    varieties = variety(verification, members, verified, evidence["similarity"])
-    evidence |= {name: contest * values for name, values in varieties.items()}
-    evidence[UNCONTESTED] = (1 - contest) * evidence["similarity_few"]
-    return Places(members, verified, shortlist.hits.points[[rows[0] for rows in members]], evidence)
+    relative = variety(verification, members, verified, absolute["similarity"]) | {
+        "share": per_place(np.add, shortlist.shares, members),
+        "whitened_share": per_place(np.add, shortlist.whitened_shares, members),
+        "viewpoints": np.log(per_place(np.add, chances, members) + _MIN_SHARE),
+        "best_viewpoint": np.log(per_place(np.maximum, chances, members) + _MIN_SHARE),
+    }
+    contest = contest_of(len(everywhere))
+    evidence = with_leads(absolute, contest, _BACKGROUND) | {name: contest * each for name, each in relative.items()}
+    evidence["similarity_uncontested"] = (1 - contest) * mean_of_best(similarities, members, _BACKGROUND["similarity"])
+    evidence["contest"] = np.full(len(members), contest)
+    points = shortlist.hits.points[[rows[0] for rows in members]]
+    return Places(members, verified, points, evidence, viewpoints, contest)
 
 
-def viewpoint_evidence(verification: Verification, rows: Array) -> Evidence:
-    shortlist = verification.shortlist
+def _glance_evidence(shortlist: Shortlist) -> Places | None:
+    """From the descriptors alone, which is enough to turn a photo away."""
+    hits = shortlist.hits
+    if not len(hits):
+        return None
+    everywhere = group_by_place(shortlist, np.arange(len(hits)))
+    members, contest = everywhere[:_MAX_PLACES], contest_of(len(everywhere))
+    evidence = with_leads(_descriptor_evidence(shortlist, members), contest, _BACKGROUND)
+    best = np.array([rows[0] for rows in members])
+    viewpoints = Viewpoints(best, hits.points[best], hits.accuracies_m[best], {})
+    return Places(members, [rows[:1] for rows in members], hits.points[best], evidence, viewpoints, contest, "glance")
+
+
+def _descriptor_evidence(shortlist: Shortlist, members: list[Array]) -> dict[str, Array]:
     return {
-        "whitened": shortlist.whitened_similarities[rows],
-        "whitened_share": shortlist.whitened_shares[rows],
-        "likeness": verification.likeness[rows],
-        "dvem": np.sqrt(verification.dvem(list(rows[:, None])) / verification.element_scores.shape[1]),
-        "mmlc": shortlist.class_scores[rows],
-        "claim": verification.claims(rows),
-        "rarity": -shortlist.hubness(rows),
-        # Without this, a much photographed spot would win by numbers alone.
-        "solitude": -np.log(closeness(shortlist.hits.points[rows, None], shortlist.hits.points).sum(axis=1)),
+        "similarity": per_place(np.maximum, shortlist.hits.similarities, members),
+        "similarity_few": mean_of_best(shortlist.hits.similarities, members, _BACKGROUND["similarity"]),
     }
 
 
-def _promising_places(shortlist: Shortlist) -> tuple[list[Array], int]:
-    """The places worth verifying, and how many rivals each has in the whole shortlist."""
-    hits, near = shortlist.hits, shortlist.near
-    places = group_by_place(shortlist, np.arange(len(hits)))
-    # A place whose photos together explain the query is worth verifying, even where none of them ranks high alone.
-    promise = per_place(np.maximum, hits.similarities, places) + per_place(np.add, shortlist.whitened_shares, places)
-    places = [places[at] for at in np.argsort(-promise, kind="stable")]
-    hinted = [rows for rows in places[_MAX_PLACES:] if near and near.contains(hits.points[rows[0]])]
-    return places[:_MAX_PLACES] + hinted[: _MAX_PLACES // 2], len(places) - 1
+def _viewpoints(verification: Verification, rows: Array) -> Viewpoints:
+    """Every verified photo against every other, whichever place it is of."""
+    shortlist, points = verification.shortlist, verification.shortlist.hits.points[rows]
+    offsets = points - points[0]
+    distances = np.linalg.norm(offsets[:, None] - offsets, axis=-1)
+    evidence = {
+        "similarity": shortlist.hits.similarities[rows],
+        "whitened": shortlist.whitened_similarities[rows],
+        "neighbours_share": closeness(distances, _NEIGHBOURHOOD_M) @ shortlist.whitened_shares[rows],
+        "likeness": verification.likeness[rows],
+        "resemblance": verification.resemblance[rows],
+        "in_place": verification.likeness_in_place[rows],
+        "inliers": verification.inliers[rows],
+        "dvem": np.sqrt(verification.dvem(list(rows[:, None])) / verification.element_scores.shape[1]),
+        "mmlc": shortlist.class_scores[rows],
+        "claim": np.log(verification.claims(rows) + _MIN_SHARE),
+        "rarity": -shortlist.hubness(rows),
+        # Without this, a much photographed spot would win by numbers alone.
+        "solitude": -np.log(closeness(distances).sum(axis=1)),
+    }
+    return Viewpoints(rows, points, shortlist.hits.accuracies_m[rows], evidence)
+
+
+def _worth_weighing(shortlist: Shortlist, places: list[Array], chances: Array) -> list[Array]:
+    """The likeliest by their viewpoints, the nearest neighbour's, and the likeliest inside a hinted area."""
+    ranked = [places[at] for at in np.argsort(-per_place(np.add, chances, places), kind="stable")]
+    near, rest = shortlist.near, ranked[_MAX_PLACES:]
+    hinted = [rows for rows in rest if near and near.contains(shortlist.hits.points[rows[0]]) and 0 not in rows]
+    return ranked[:_MAX_PLACES] + [rows for rows in rest if 0 in rows] + hinted[: _MAX_PLACES // 2]

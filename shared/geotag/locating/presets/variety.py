@@ -8,7 +8,6 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.locating.verification import Verification
-from geotag.models.logit import Evidence
 
 # Photos this alike are a burst, which says nothing of how a place varies.
 TWIN_SIMILARITY = 0.9
@@ -27,7 +26,7 @@ _RESEMBLING = 0.3, 0.7
 
 def variety(
     verification: Verification, members: list[Array], verified: list[Array], best_similarities: Array
-) -> Evidence:
+) -> dict[str, Array]:
     descriptors = verification.shortlist.hits.descriptors
     similarities, likenesses = np.full(len(members), _TYPICAL_SIMILARITY), np.full(len(members), _TYPICAL_LIKENESS)
     for place, (rows, checked) in enumerate(zip(members, verified, strict=True)):

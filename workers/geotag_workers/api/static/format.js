@@ -20,7 +20,9 @@ export const mebibytes = (bytes) => `${Math.ceil(bytes / 2 ** 20).toLocaleString
 export const town = ({ city, country }) => [city, country && countries.of(country)].filter(Boolean).join(", ");
 
 /** A town's distance comes in tenths of a kilometre, which metres would overstate. */
-export const nearTown = (place) =>
+export const nearTown = (place) => (place ? besideTown(place) : "On the open sea");
+
+const besideTown = (place) =>
   place.distance_km < 1 ? `In ${town(place)}` : `${distance(place.distance_km * 1000)} from the centre of ${town(place)}`;
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,0 +1,71 @@
+"""Copies of an index's segments with other features, made while the index serves and changes."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from geotag.arrays import Array
+from geotag.index.layouts import layout_of
+from geotag.index.segment import Segment, checksums
+from geotag.index.state import IndexState, SegmentEntry
+from geotag.index.store import Store
+from geotag.parallel import map_in_order
+from geotag.records import FeatureModel, Features
+
+Progress = Callable[[Iterator[Array], int], Iterable[Array]]
+Remake = Callable[[Any, Any], Features]
+"""From a photo's row and its present record to its new features."""
+
+
+def no_progress(records: Iterator[Array], _total: int) -> Iterable[Array]:
+    return records
+
+
+class SegmentCopies:
+    """For each segment, one with the same rows in the same order, and new features."""
+
+    def __init__(
+        self, store: Store, model: FeatureModel, remake: Remake, threads: int, scratch: IO[bytes], progress: Progress
+    ) -> None:
+        self._store, self._layout, self._remake = store, layout_of(model), remake
+        self._threads, self._progress = threads, progress
+        self.new_files: list[str] = []
+        self._of: dict[str, SegmentEntry] = {}
+        # Merges move rows to new segments while we work. Features wait on disk, so that none is made twice.
+        self._scratch, self._offsets = scratch.fileno(), dict[bytes, int]()
+
+    def catch_up(self, state: IndexState) -> IndexState:
+        """The state as it would be with the copies."""
+        for entry in state.segments:
+            if entry.name not in self._of:
+                self._of[entry.name] = self._copy(self._store.read_segment(entry, state.model)[0])
+                self.new_files += self._of[entry.name].paths
+        copies = [
+            self._of[entry.name].model_copy(update=entry.model_dump(include={"published", "ended"}))
+            for entry in state.segments
+        ]
+        return state.model_copy(update={"model": self._layout.model, "segments": copies})
+
+    def switch(self, draft: IndexState) -> None:
+        """Put the copies in place of the draft's segments."""
+        caught_up, names = self.catch_up(draft), {entry.name for entry in draft.segments}
+        unused = [copy for name, copy in self._of.items() if name not in names]
+        draft.garbage += [path for entry in [*draft.segments, *unused] for path in entry.paths]
+        draft.model, draft.segments = caught_up.model, caught_up.segments
+
+    def _copy(self, segment: Segment) -> SegmentEntry:
+        def remake(row: int) -> Array:
+            return self._layout.pack([self._remake(segment.rows[row], segment.records[row])])
+
+        size, names = self._layout.dtype.itemsize, segment.rows["rendition"]
+        new = [row for row, name in enumerate(names) if name not in self._offsets]
+        for row, record in zip(new, self._progress(map_in_order(remake, new, self._threads), len(new)), strict=True):
+            offset = len(self._offsets) * size
+            os.pwrite(self._scratch, record.tobytes(), offset)
+            self._offsets[names[row]] = offset
+        stored = (os.pread(self._scratch, size, self._offsets[name]) for name in names)
+        records = np.frombuffer(b"".join(stored), self._layout.dtype)
+        segment.rows["features_crc"] = checksums(records)
+        return self._store.write_segment(Segment(segment.rows, segment.details, records))
