@@ -1,6 +1,7 @@
 """What the stages hand each other."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Literal
 
@@ -122,6 +123,11 @@ class Details(BaseModel):
     user: str | None = None
     tags: tuple[str, ...] = ()
     landmark: str | None = None
+    private: bool | None = None
+    """With a user and neither value, it is public once enough uploaders have photos of its scene."""
+    taken: datetime | None = None
+    """Aware where the offset is known, else the camera's local time."""
+    camera: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

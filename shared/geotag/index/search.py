@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, fields, replace
+from datetime import datetime
 from functools import partial
 from typing import Protocol, Self, TypeVar
 
@@ -11,10 +12,13 @@ import numpy as np
 from geotag.arrays import Array
 from geotag.errors import UnavailableError
 from geotag.geo import Area
+from geotag.index.owners import epoch_s
 from geotag.records import Details, Features
 
 Answer = TypeVar("Answer")
 MAX_HITS = 1000
+# Enough to reach past a long burst to the shots on its other side.
+MAX_SHOTS = 256
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,18 @@ class Query:
     area: Area | None = None
     words: Words | None = None
     """For an inverted file, which ignores the descriptor."""
+    viewer: str | None = None
+    """The user who asks. Without one, only public references are found."""
+
+
+@dataclass(frozen=True)
+class ShotsQuery:
+    """For one user's own references that were taken within a range of times, in seconds since 1970."""
+
+    user: str
+    start_s: float
+    end_s: float
+    version: int
 
 
 @dataclass(frozen=True)
@@ -128,6 +144,15 @@ class Shards:
 
         answers = {owner: iter(found) for owner, found in self._ask(np.unique(owners).tolist(), fetch).items()}
         return [next(answers[owner]) if owner in answers else None for owner in owners.tolist()]
+
+    def shots(self, user: str, start: datetime, end: datetime, version: int) -> Hits:
+        """The user's own references from that time, nearest its middle first. A time without an offset counts as UTC.
+
+        Each one's similarity is minus its seconds from the middle.
+        """
+        query = ShotsQuery(user, epoch_s(start), epoch_s(end), version)
+        answers = self._ask(range(len(self.members)), lambda number: self.members[number].shots(query))  # type: ignore[attr-defined]
+        return Hits.best(list(answers.values()), MAX_SHOTS)
 
     def _total(self, query: Query) -> Array:
         parts = self._ask(range(len(self.members)), lambda number: self.members[number].statistics(query))

@@ -10,7 +10,8 @@ from geotag.arrays import Array
 from geotag.geo import to_points
 from geotag.index.inverted import no_statistics
 from geotag.index.layouts import RecordLayout, layout_of
-from geotag.index.search import Hits, Query, ScoredRows
+from geotag.index.owners import Owners
+from geotag.index.search import MAX_SHOTS, Hits, Query, ScoredRows, ShotsQuery
 from geotag.index.segment import Segment, find_rows, lifetimes
 from geotag.index.state import IndexState, SegmentEntry
 from geotag.index.store import Store
@@ -24,6 +25,7 @@ class _Resident:
         self.segment, self.first_row = segment, first_row
         self.keys = segment.rows["key"].copy()
         self.points = to_points(segment.rows["lat"], segment.rows["lon"])
+        self.owners = Owners(segment.details)
         self.search = layout.build_search(segment.records)
 
 
@@ -90,6 +92,20 @@ class Shard:
         assert query.words
         parts = (part.resident.search.statistics(query.words, self._allowed(part, query)) for part in self.parts)
         return np.asarray(sum(parts, no_statistics(query.words)))
+
+    def shots(self, query: ShotsQuery) -> Hits:
+        found = [Hits.none(self.layout.model.dimension)]
+        for part in self.parts:
+            rows = part.resident.owners.rows_of(query.user)
+            taken = part.resident.owners.taken[rows]
+            is_seen = (part.since[rows] <= query.version) & (query.version < part.until[rows])
+            is_wanted = is_seen & (query.start_s <= taken) & (taken <= query.end_s)
+            nearness = -np.abs(taken[is_wanted] - (query.start_s + query.end_s) / 2).astype(np.float32)
+            nearest = np.argsort(-nearness, kind="stable")[:MAX_SHOTS]
+            rows = rows[is_wanted][nearest]
+            descriptors = self.layout.descriptors(part.resident.segment.records[rows])
+            found.append(part.best_hits(ScoredRows(rows, nearness[nearest], descriptors), MAX_SHOTS))
+        return Hits.best(found, MAX_SHOTS)
 
     def features(self, keys: Array, version: int) -> list[Features | None]:
         found: list[Features | None] = [None] * len(keys)

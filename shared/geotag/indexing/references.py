@@ -25,5 +25,14 @@ def make_reference(
     known = known_metadata(photo.metadata, path, labels)
     if known.position is None:
         raise InputError("no_position", "the photo has no position: none was given, and it carries no usable GPS")
-    details = Details(id=id, uri=uri, user=labels.user or None, tags=known.tags, landmark=labels.landmark or None)
+    details = Details(
+        id=id,
+        uri=uri,
+        user=labels.user or None,
+        tags=known.tags,
+        landmark=labels.landmark or None,
+        private=labels.private,
+        taken=known.taken,
+        camera=known.camera,
+    )
     return Reference(details, known.position, reference_features(extractor, photo.pixels), make_rendition(photo.pixels))

@@ -37,11 +37,12 @@ class Estimate:
         return self.candidates[0].confidence if self.candidates else 0.0
 
 
-def decide(verification: Verification, places: Places | None, method: Method) -> Estimate:
+def decide(verification: Verification, places: Places | None, method: Method, odds: Array | float = 1.0) -> Estimate:
+    """`odds` is what other evidence says for each place."""
     shortlist, calibration = verification.shortlist, verification.shortlist.searcher.models.calibration
     if places is None:
         return Estimate(verification, [])
-    chances = place_chances(shortlist, places, method)
+    chances = place_chances(shortlist, places, method, odds)
     best, *others = np.argsort(-chances, kind="stable")[:_MAX_CANDIDATES]
 
     def candidate(place: int, point: Array, rows: Array) -> Candidate:
@@ -60,10 +61,10 @@ def decide(verification: Verification, places: Places | None, method: Method) ->
     return Estimate(verification, candidates, radius_m, landmark, places, int(best))
 
 
-def place_chances(shortlist: Shortlist, places: Places, method: Method) -> Array:
+def place_chances(shortlist: Shortlist, places: Places, method: Method, odds: Array | float = 1.0) -> Array:
     near, weights = shortlist.near, shortlist.searcher.models.calibration.weights(method, places.stage)
-    odds = np.where(near.contains(places.points), 1, _ODDS_OUTSIDE_HINT) if near else 1.0
-    return probabilities(places.evidence, weights, odds)
+    hinted = np.where(near.contains(places.points), 1, _ODDS_OUTSIDE_HINT) if near else 1.0
+    return probabilities(places.evidence, weights, odds * hinted)
 
 
 def _landmark(shortlist: Shortlist, rows: Array, chances: Array, confidence: float) -> Landmark | None:

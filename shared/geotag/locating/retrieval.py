@@ -48,6 +48,8 @@ class Searcher:
     version: int
     models: TrainedModels
     tuning: Tuning = field(default_factory=Tuning)
+    viewer: str | None = None
+    """The user who asks."""
 
     @cached_property
     def dvem_parameters(self) -> Parameters:
@@ -94,7 +96,7 @@ class Shortlist:
 
 
 def retrieve(features: Features, searcher: Searcher, near: Area | None = None) -> Shortlist:
-    query = searcher.preset.query(features, searcher.tuning.length, searcher.version)
+    query = replace(searcher.preset.query(features, searcher.tuning.length, searcher.version), viewer=searcher.viewer)
     hits = searcher.shards.search(query)
     if near:  # in a large index, look-alikes elsewhere may crowd a hinted area out
         hits = Hits.best([hits, searcher.shards.search(replace(query, area=near))], 2 * query.limit)

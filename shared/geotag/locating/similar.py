@@ -30,7 +30,7 @@ def find_similar(features: Features, searcher: Searcher, count: int, form: Consi
     if not len(features.descriptor):
         raise SetupError("bad_setting", "MMLC needs global descriptors, which an index of the paper preset lacks")
     classifier, landmarks = searcher.models.transforms.classifier, searcher.models.landmarks
-    queries = [Query(features.descriptor, max(SHORTLIST_LENGTH, count), searcher.version)]
+    queries = [Query(features.descriptor, max(SHORTLIST_LENGTH, count), searcher.version, viewer=searcher.viewer)]
     if classifier:
         scores = classifier.scores(features.descriptor, np.arange(len(classifier.knows)))
         for landmark in np.argsort(-scores)[:_CANDIDATE_LANDMARKS]:

@@ -34,8 +34,8 @@ class Snapshot:
     def preset(self) -> Preset:
         return preset_of(self.state.model)
 
-    def searcher(self, tuning: Tuning) -> Searcher:
-        return Searcher(self.preset, self.shards, self.state.version, self.models, tuning)
+    def searcher(self, tuning: Tuning, viewer: str | None = None) -> Searcher:
+        return Searcher(self.preset, self.shards, self.state.version, self.models, tuning, viewer)
 
 
 class LocalShards:

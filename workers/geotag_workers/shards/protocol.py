@@ -21,6 +21,7 @@ def pack_query(query: Query, target: messages.Target) -> messages.SearchRequest:
         descriptor=_bytes(query.descriptor, "<f4"),
         area=messages.Area(lat=area.lat, lon=area.lon, radius_m=area.radius_m) if area else None,
         words=_pack_words(words) if words else None,
+        viewer=query.viewer,
     )
 
 
@@ -29,7 +30,7 @@ def unpack_query(request: messages.SearchRequest, dimension: int) -> Query:
     descriptor = np.frombuffer(request.descriptor, "<f4").reshape(dimension)
     area = Area(request.area.lat, request.area.lon, request.area.radius_m) if request.HasField("area") else None
     words = _unpack_words(request.words) if request.HasField("words") else None
-    return Query(descriptor, min(max(request.limit, 1), MAX_HITS), request.version, area, words)
+    return Query(descriptor, min(max(request.limit, 1), MAX_HITS), request.version, area, words, request.viewer or None)
 
 
 def pack_hits(hits: Hits) -> messages.SearchReply:

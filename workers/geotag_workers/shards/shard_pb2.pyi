@@ -135,11 +135,14 @@ class SearchRequest(_message.Message):
     DESCRIPTOR_FIELD_NUMBER: _builtins.int
     AREA_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
+    VIEWER_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """The version to answer for."""
     limit: _builtins.int
     descriptor: _builtins.bytes
     """float32"""
+    viewer: _builtins.str
+    """The user who asks. Without one, only public references are found."""
     @_builtins.property
     def target(self) -> Global___Target: ...
     @_builtins.property
@@ -155,14 +158,48 @@ class SearchRequest(_message.Message):
         descriptor: _builtins.bytes = ...,
         area: Global___Area | None = ...,
         words: Global___Words | None = ...,
+        viewer: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "target", b"target", "words", b"words"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "descriptor", b"descriptor", "limit", b"limit", "target", b"target", "version", b"version", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "descriptor", b"descriptor", "limit", b"limit", "target", b"target", "version", b"version", "viewer", b"viewer", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SearchRequest: _TypeAlias = SearchRequest  # noqa: Y015
+
+@_typing.final
+class ShotsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGET_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    START_S_FIELD_NUMBER: _builtins.int
+    END_S_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    user: _builtins.str
+    start_s: _builtins.float
+    """In seconds since 1970."""
+    end_s: _builtins.float
+    @_builtins.property
+    def target(self) -> Global___Target: ...
+    def __init__(
+        self,
+        *,
+        target: Global___Target | None = ...,
+        version: _builtins.int = ...,
+        user: _builtins.str = ...,
+        start_s: _builtins.float = ...,
+        end_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_s", b"end_s", "start_s", b"start_s", "target", b"target", "user", b"user", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShotsRequest: _TypeAlias = ShotsRequest  # noqa: Y015
 
 @_typing.final
 class SearchReply(_message.Message):
@@ -235,9 +272,11 @@ class FeaturesRequest(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     KEYS_FIELD_NUMBER: _builtins.int
+    VIEWER_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     keys: _builtins.bytes
     """16 bytes each"""
+    viewer: _builtins.str
     @_builtins.property
     def target(self) -> Global___Target: ...
     def __init__(
@@ -246,10 +285,11 @@ class FeaturesRequest(_message.Message):
         target: Global___Target | None = ...,
         version: _builtins.int = ...,
         keys: _builtins.bytes = ...,
+        viewer: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "target", b"target", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "target", b"target", "version", b"version", "viewer", b"viewer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -262,7 +302,7 @@ class FeaturesReply(_message.Message):
     RECORDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def records(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """For each key, a record as stored. It is empty for a photo that has been removed since it was found."""
+        """For each key, a record as stored. It is empty for a photo that has been removed, or that the viewer may not see."""
 
     def __init__(
         self,
