@@ -11,8 +11,9 @@ from tests.support.pictures import encode, view
 FRAGILE = "tests.support.fragile_decoder"
 FRAGILE_TAGGER = f"""
 import functools, sys
-from geotag_workers import answering, cli
-answering.DecoderPool = functools.partial(answering.DecoderPool, module={FRAGILE!r})
+from geotag_workers import cli
+from geotag_workers.serving import service
+service.DecoderPool = functools.partial(service.DecoderPool, module={FRAGILE!r})
 sys.argv = ["geotag", "run", "tagger"]
 cli.main()"""
 
