@@ -20,6 +20,7 @@ from geotag.locating.geotagger import Geotagger, Source, examine_source
 from geotag.locating.retrieval import Shortlist, retrieve
 from geotag.locating.verification import verify
 from geotag.options import METHODS, PLACE_M, Method
+from geotag.photos.labels import Authorship
 from geotag.photos.sources import MANIFEST_SUFFIXES, Entry, list_source
 from geotag.photos.tables import read_rows
 from geotag.results import Landmark, Result
@@ -124,9 +125,11 @@ class Evaluator:
         )
         self._keys, self._references = rows["key"][usable], KDTree(points[usable])
 
-    def __call__(self, id: str, photo: Source, truth: Truth, near: Area | None = None) -> EvaluatedResult:
+    def __call__(
+        self, id: str, photo: Source, truth: Truth, near: Area | None = None, said: Authorship | None = None
+    ) -> EvaluatedResult:
         run = partial(run_blind, self.geotagger.pipeline(), user=truth.user if self.exclude_uploader else None)
-        examination = examine_source(run, photo, id, near)
+        examination = examine_source(run, photo, id, near, said=said)
         position, attempt = truth.position or examination.own_position, examination.attempt
         estimates = self._estimates(attempt) if attempt else {}
         evaluation = Evaluation(setup=self._setup, kind=truth.kind, landmark=truth.landmark)

@@ -1,8 +1,9 @@
 """The Python interface: an open index, and the photos asked of it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Self
 
 from geotag.errors import InputError, SetupError
@@ -15,6 +16,7 @@ from geotag.locating.similar import Similar, find_similar
 from geotag.locating.snapshots import IndexReader, LocalShards
 from geotag.options import DEFAULT_METHOD, DEFAULT_THRESHOLD, METHODS, Device, Method
 from geotag.photos.decoding import Decoder, decode
+from geotag.photos.labels import Authorship
 from geotag.photos.sources import Entry, content_id, photo_entry
 from geotag.results import Result
 
@@ -62,24 +64,43 @@ class Geotagger:
         return self.index.refresh()
 
     def locate(
-        self, photo: Source, *, id: str | None = None, near: Area | None = None, position: Position | None = None
+        self,
+        photo: Source,
+        *,
+        id: str | None = None,
+        near: Area | None = None,
+        position: Position | None = None,
+        user: str | None = None,
+        tags: Sequence[str] = (),
+        title: str | None = None,
+        taken: datetime | str | None = None,
     ) -> Result:
-        """A photo that cannot be read gives a `failed` result. Only trouble with the index raises."""
-        return self.examine(photo, id=id, near=near, position=position).result
+        """A photo that cannot be read gives a `failed` result. Trouble with the index or an argument raises."""
+        said = Authorship.check({"user": user, "tags": tags, "title": title, "taken": taken}, "bad_message")
+        return self.examine(photo, id=id, near=near, position=position, said=said).result
 
     def examine(
-        self, photo: Source, *, id: str | None = None, near: Area | None = None, position: Position | None = None
+        self,
+        photo: Source,
+        *,
+        id: str | None = None,
+        near: Area | None = None,
+        position: Position | None = None,
+        said: Authorship | None = None,
     ) -> Examination:
         """Like `locate`, with what lay behind the result."""
-        return examine_source(self.pipeline().run, photo, id, near, position)
+        return examine_source(self.pipeline().run, photo, id, near, position, said)
 
-    def similar(self, photo: str | os.PathLike[str] | bytes, count: int = 10) -> list[Similar]:
+    def similar(
+        self, photo: str | os.PathLike[str] | bytes, count: int = 10, *, user: str | None = None
+    ) -> list[Similar]:
         """The indexed photos of what this one shows, best first. A photo that cannot be read raises."""
+        viewer = Authorship.check({"user": user}, "bad_message").user
         snapshot, data = self.index.snapshot, photo if isinstance(photo, bytes) else photo_entry(photo).read()
         if snapshot is None:
             return []
         features = snapshot.extractor.extract(self.decoder(data, snapshot.extractor.area).pixels)
-        return find_similar(features, snapshot.searcher(self.tuning), count)
+        return find_similar(features, snapshot.searcher(self.tuning, viewer), count)
 
     def pipeline(self) -> Pipeline:
         """For one photo, which is answered from one version whatever is published meanwhile."""
@@ -95,16 +116,18 @@ def examine_source(
     id: str | None,
     near: Area | None,
     position: Position | None = None,
+    said: Authorship | None = None,
 ) -> Examination:
     """Read a photo and run it. A fault of the photo becomes a `failed` result."""
     if isinstance(photo, bytes | bytearray | memoryview):
         id = id or content_id(photo)
         try:
-            return run(Request(id, bytes(photo), None, near, position))
+            return run(Request(id, bytes(photo), None, near, position, said or Authorship()))
         except InputError as error:
             return Examination(Result.failed(id, error))
     entry = photo if isinstance(photo, Entry) else photo_entry(photo)
+    said = said.completed_by(entry.labels) if said else entry.labels
     try:
-        return run(Request(id or entry.id, entry.read(), entry.path, near, position))
+        return run(Request(id or entry.id, entry.read(), entry.path, near, position, said))
     except InputError as error:
         return Examination(Result.failed(id or entry.id, entry.blame(error)))

@@ -17,6 +17,7 @@ from geotag.locating.witnessing import add_testimony
 from geotag.options import PLACE_M, Method
 from geotag.photos.content import shows_a_scene
 from geotag.photos.decoding import Decoder
+from geotag.photos.labels import Authorship
 from geotag.photos.precedence import known_metadata
 from geotag.results import Location, Result
 
@@ -35,6 +36,8 @@ class Request:
     near: Area | None = None
     position: Position | None = None
     """Known to the sender. It wins over the photo's own, which is how a correction arrives."""
+    said: Authorship = field(default_factory=Authorship)
+    """Its `user` decides whose private references may be seen. The rest wins over what the photo carries."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Pipeline:
         if not (index and index.state.photos and shows_a_scene(photo.pixels)):
             return Examination(self._result(request.id, known, None), None, known, timed.seconds)
 
-        preset, searcher = index.preset, index.searcher(self.tuning)
+        preset, searcher = index.preset, index.searcher(self.tuning, request.said.user)
         may_glance = self.tuning.glance and self.method == "fused"
         witness = index.extractor.witness if self.tuning.witness and self.method == "fused" else None
         cascade = Cascade(index.extractor, self.threshold, may_glance=may_glance, may_turn=not known)

@@ -1,6 +1,7 @@
 """What a user says about a photo. Manifests and messages are checked by the same rules."""
 
 import re
+from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -108,10 +109,21 @@ class Checked(BaseModel):
 
 
 class Authorship(Checked):
+    """What a sender says of a photo, apart from where it was taken."""
+
     tags: Tags = ()
     user: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
     title: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None = None
     taken: Annotated[Time | None, BeforeValidator(_time)] = None
+
+    def completed_by(self, other: "Authorship") -> "Authorship":
+        said = {name: getattr(self, name) or getattr(other, name) for name in Authorship.model_fields}
+        return Authorship.model_construct(**said)
+
+    def as_labels(self, position: Position | None = None) -> "Labels":
+        """These four fields and no others, with a position if one is given."""
+        said = {name: getattr(self, name) for name in Authorship.model_fields}
+        return Labels.model_construct(**said, **(asdict(position) if position else {}))
 
 
 class Labels(Authorship):

@@ -13,7 +13,7 @@ from geotag.errors import InputError, SetupError
 from geotag.limits import MAX_URI_LENGTH
 from geotag.photos.decoding import read_file
 from geotag.photos.folders import PHOTO_SUFFIXES, on_disk
-from geotag.photos.labels import Checked, Labels, Latitude, Longitude, Text
+from geotag.photos.labels import Authorship, Checked, Labels, Latitude, Longitude, Text
 from geotag.photos.tables import JSON_SUFFIXES, Row, read_rows
 
 MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt", *JSON_SUFFIXES}
@@ -60,7 +60,7 @@ class _Coordinates(Checked):
 
 
 def list_source(source: str | Path, *, labeled: bool, passed_over: list[PassedOver] | None = None) -> list[Entry]:
-    """Unless `labeled`, what a manifest says about its photos is never looked at. `passed_over` is added to."""
+    """Unless `labeled`, what a manifest says of positions is never looked at. `passed_over` is added to."""
     path = Path(source)
     if path.is_dir():
         photos = _walk(path, [] if passed_over is None else passed_over)
@@ -117,7 +117,7 @@ def _entry(manifest: Path, line: int, fields: dict[str, Any] | InputError, label
             raise fields
         names = _Names.check(fields, "bad_row")
         id = names.id or names.path
-        labels = Labels.check(fields, "bad_row") if labeled else Labels()
+        labels = Labels.check(fields, "bad_row") if labeled else Authorship.check(fields, "bad_row").as_labels()
         return Entry(id, _listed_path(manifest.parent, Path(names.path.replace("\\", "/"))), labels, origin=origin)
     except InputError as error:
         return Entry(id, manifest, error=error, origin=origin)

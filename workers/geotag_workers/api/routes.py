@@ -14,6 +14,7 @@ from geotag.geo import Area, to_degrees
 from geotag.index.catalogue import Catalogue
 from geotag.limits import MAX_PHOTO_BYTES, MAX_TEXT_LENGTH
 from geotag.locating.similar import Similar
+from geotag.photos.labels import Authorship
 from geotag.photos.sources import content_id
 from geotag.results import Failure, Result
 from geotag_workers.api.admission import Admission
@@ -47,11 +48,21 @@ class NamedLandmark(BaseModel):
     lon: float
 
 
+User = Annotated[str | None, Query(description="Who is asking. Their private references are searched too.")]
+
+
 class Hint(BaseModel):
     id: Annotated[str | None, Query(max_length=MAX_TEXT_LENGTH, description="Default: from the photo's hash.")] = None
     near_lat: float | None = None
     near_lon: float | None = None
     near_radius_m: float | None = None
+    user: User = None
+    tags: Annotated[list[str], Query(description="Repeat it, or split the tags by semicolons.")] = []
+    title: str | None = None
+    taken: Annotated[str | None, Query(description="The capture time, like 2024-05-31T14:30:00+02:00.")] = None
+
+    def said(self) -> Authorship:
+        return Authorship.check(self.model_dump() | {"tags": ";".join(self.tags)}, "bad_message")
 
     def area(self) -> Area | None:
         given = {"lat": self.near_lat, "lon": self.near_lon, "radius_m": self.near_radius_m}
@@ -84,8 +95,10 @@ def make_app(settings: Settings, service: LocatingService, admission: Admission)
     @api.post("/locate", openapi_extra=_TAKES_A_PHOTO, responses={422: {"model": Result}})
     async def locate(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Result:
         """Where the photo was taken. One that cannot be decoded gets a `failed` result, with status 422."""
-        near = hint.area()
-        result = await admission.work_on(request, lambda photo: service.locate(photo, hint.id_for(photo), near))
+        near, said = hint.area(), hint.said()
+        result = await admission.work_on(
+            request, lambda photo: service.locate(photo, hint.id_for(photo), near, None, said)
+        )
         count(result)
         response.status_code = 422 if result.error else 200
         return result
@@ -93,10 +106,12 @@ def make_app(settings: Settings, service: LocatingService, admission: Admission)
     @api.post("/explain", openapi_extra=_TAKES_A_PHOTO, responses={422: {"model": Explanation}})
     async def explain(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Explanation:
         """The result, with the evidence for its best guess."""
-        near = hint.area()
+        near, said = hint.area(), hint.said()
 
         def work(photo: bytes) -> Explanation:
-            return explanation_of(service.examine(photo, hint.id_for(photo), near), catalogue, settings.threshold)
+            return explanation_of(
+                service.examine(photo, hint.id_for(photo), near, None, said), catalogue, settings.threshold
+            )
 
         explanation = await admission.work_on(request, work)
         count(explanation.result)
@@ -104,9 +119,11 @@ def make_app(settings: Settings, service: LocatingService, admission: Admission)
         return explanation
 
     @api.post("/similar", openapi_extra=_TAKES_A_PHOTO)
-    async def similar(request: Request, count: Annotated[int, Query(ge=1, le=1000)] = 10) -> list[Similar]:
+    async def similar(
+        request: Request, count: Annotated[int, Query(ge=1, le=1000)] = 10, user: User = None
+    ) -> list[Similar]:
         """The indexed photos of what this one shows, best first."""
-        return await admission.work_on(request, lambda photo: service.geotagger.similar(photo, count))
+        return await admission.work_on(request, lambda photo: service.geotagger.similar(photo, count, user=user))
 
     @api.get("/landmarks")
     def landmarks() -> list[NamedLandmark]:

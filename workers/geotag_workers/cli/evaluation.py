@@ -16,7 +16,7 @@ from geotag.parallel import map_in_order
 from geotag_workers.cli.figures import print_comparison, print_figures
 from geotag_workers.cli.flags import KAFKA, LOCATING, SHARD_CALLS, AsJson, with_settings
 from geotag_workers.cli.output import Rows, note, progress
-from geotag_workers.cli.photos import loaded_geotagger
+from geotag_workers.cli.photos import User, loaded_geotagger
 from geotag_workers.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def evaluate(
     context: typer.Context,
     queries: Annotated[str, typer.Argument(help="A SOURCE with known positions, or a run.")],
     radius_m: Radius = PLACE_M,
+    user: User = None,
     exclude_uploader: ExcludeUploader = False,
     output: Output = None,
     report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML report here.")] = None,
@@ -57,6 +58,7 @@ def evaluate(
     from geotag.evaluation.runs import Evaluator, is_run, list_queries, read_run
     from geotag.index.catalogue import Catalogue
     from geotag.index.store import Store
+    from geotag.photos.labels import Authorship
 
     if Path(queries).resolve() in [path.resolve() for path in (output, report) if path]:
         raise SetupError("bad_setting", f"{queries} would be written over")
@@ -68,7 +70,8 @@ def evaluate(
                 run = [at_threshold(query, settings.threshold) for query in run]
         else:
             listed, evaluator = list_queries(queries), Evaluator(loaded_geotagger(settings), exclude_uploader)
-            evaluated = map_in_order(lambda query: evaluator(query[0].id, *query), listed, settings.threads)
+            said = Authorship.check({"user": user}, "bad_setting")
+            evaluated = map_in_order(lambda query: evaluator(query[0].id, *query, said=said), listed, settings.threads)
             run = list(progress(evaluated, len(listed), "evaluating"))
         for query in run:
             write_run(query.model_dump_json().encode() + b"\n")
@@ -91,7 +94,7 @@ def evaluate(
 def _refuse_idle_flags(context: typer.Context, run: str) -> None:
     """A run's photos have been located already. Variables are let pass, since they are set for other commands too."""
     given = {name for name in (*LOCATING, *SHARD_CALLS) if context.params[name] is not None}
-    given |= {"exclude_uploader"} if context.params["exclude_uploader"] else set()
+    given |= {name for name in ("exclude_uploader", "user") if context.params[name]}
     if idle := sorted(given - {"threshold", "index"}):
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in idle)
         raise SetupError("bad_setting", f"{flags} cannot change {run}, a finished run; evaluate or replay its photos")
@@ -120,7 +123,7 @@ def compare(
 
 
 @app.command()
-@with_settings(*LOCATING, *SHARD_CALLS, *KAFKA, "photo_roots", "fetch_deadline_s")
+@with_settings(*LOCATING, *SHARD_CALLS, *KAFKA, "photo_roots", "fetch_deadline_s", "upload_fields", "labeled_fields")
 def replay(
     settings: Settings,
     topic: Annotated[str | None, typer.Option(help="Default: the uploads.")] = None,

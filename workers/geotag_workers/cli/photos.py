@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Photos, folders or manifests.")]
 AsGeoJson = Annotated[bool, typer.Option("--geojson", help="Print a GeoJSON FeatureCollection.")]
+User = Annotated[str | None, typer.Option(help="Who is asking. Their private references are searched too.")]
 _INSPECTED_AREA = 64 * 64
 _REASONS_SHOWN = 5
 
@@ -65,6 +66,7 @@ def loaded_geotagger(settings: Settings) -> "Geotagger":
 def locate(
     settings: Settings,
     sources: Sources,
+    user: User = None,
     explain: Annotated[bool, typer.Option("--explain", help="Draw each photo's evidence.")] = False,
     explain_dir: Annotated[Path, typer.Option(file_okay=False, help="Where those pictures go.")] = Path("explained"),
     xmp: Annotated[bool, typer.Option("--xmp", help="Write each estimate to the photo's XMP sidecar.")] = False,
@@ -80,7 +82,9 @@ def locate(
 ) -> None:
     """Say where photos were taken."""
     from geotag.index.catalogue import Catalogue
+    from geotag.photos.labels import Authorship
 
+    said = Authorship.check({"user": user}, "bad_setting")
     if as_json + as_csv + geojson > 1:
         raise SetupError("bad_setting", "choose one of --json, --csv and --geojson")
     if (xmp_name or xmp_force or dry_run) and not xmp:
@@ -90,7 +94,7 @@ def locate(
     catalogue = Catalogue(geotagger.index.store)
 
     def answer(entry: "Entry") -> Result:
-        examination = geotagger.examine(entry)
+        examination = geotagger.examine(entry, said=said)
         if explain:
             _save_explanation(examination, catalogue, explain_dir)
         return examination.result
@@ -130,11 +134,12 @@ def similar(
     settings: Settings,
     photo: Path,
     count: Annotated[int, typer.Option(min=1, max=1000, help="How many to show.")] = 10,
+    user: User = None,
     as_json: AsJson = False,
 ) -> None:
     """List the indexed photos of what a photo shows, by MMLC's ranking."""
     rows = Rows(as_json, score=8, lat=10, lon=11, landmark=26, id=0)
-    for found in loaded_geotagger(settings).similar(photo, count):
+    for found in loaded_geotagger(settings).similar(photo, count, user=user):
         rows.print(found.model_dump())
 
 

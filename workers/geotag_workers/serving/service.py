@@ -10,6 +10,7 @@ from geotag.index.state import IndexState
 from geotag.locating.geotagger import Geotagger
 from geotag.locating.pipeline import Examination, Request
 from geotag.models.landmarks import USABLE_M
+from geotag.photos.labels import Authorship
 from geotag.results import Result
 from geotag_workers.intake.decoders import DecoderPool
 from geotag_workers.observability import metrics
@@ -36,27 +37,33 @@ class LocatingService:
 
         watch_index(refresh, self._settings, self._redis)
 
-    def locate(self, data: bytes, id: str, near: Area | None, position: Position | None = None) -> Result:
+    def locate(
+        self, data: bytes, id: str, near: Area | None, position: Position | None = None, said: Authorship | None = None
+    ) -> Result:
+        said = (said or Authorship()).as_labels()
         snapshot, settings, key = self.geotagger.index.snapshot, self._settings, None
         # Later removals change what a pinned version answers, so its results are not cached.
         if snapshot and self._redis.is_configured and not settings.index_version:
             index = snapshot.state.uid, snapshot.state.version
-            request = *index, near, position, settings.threshold, settings.method, self.geotagger.tuning, self._release
+            setup = settings.threshold, settings.method, self.geotagger.tuning, self._release
+            request = *index, *setup, near, position, said.model_dump_json()
             key = hashlib.sha256(hashlib.sha256(data).digest() + repr(request).encode()).hexdigest()
         if key and (cached := self._redis.cached(key)):
             return cached.model_copy(update={"id": id})
-        result = self.examine(data, id, near, position).result
+        result = self.examine(data, id, near, position, said).result
         if key and snapshot is self.geotagger.index.snapshot and not (result.degraded or result.error):
             self._redis.cache(key, result)
         return result
 
-    def examine(self, data: bytes, id: str, near: Area | None, position: Position | None = None) -> Examination:
-        examination = self.geotagger.examine(data, id=id, near=near, position=position)
+    def examine(
+        self, data: bytes, id: str, near: Area | None, position: Position | None, said: Authorship
+    ) -> Examination:
+        examination = self.geotagger.examine(data, id=id, near=near, position=position, said=said)
         for stage, seconds in examination.seconds.items():
             metrics.STAGE_SECONDS.labels(stage).observe(seconds)
         truth = examination.own_position
         if truth and truth.radius_m <= USABLE_M and random.random() < self._settings.audit_share:
-            audit(self.geotagger, Request(id, data), truth)
+            audit(self.geotagger, Request(id, data, said=said), truth)
         return examination
 
 
