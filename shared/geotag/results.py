@@ -24,6 +24,16 @@ class NearestCity(BaseModel):
     distance_km: float | None
 
 
+class Region(BaseModel):
+    """With a city, it is right within 25 km at this confidence. Without, it names a country. It is never a pin."""
+
+    city: str | None
+    country: str
+    lat: float | None
+    lon: float | None
+    confidence: float
+
+
 class Candidate(BaseModel):
     lat: float
     lon: float
@@ -42,11 +52,12 @@ class Result(BaseModel):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     id: str
     status: Literal["located", "unlocated", "failed"]
-    source: Literal["visual", "exif"] | None = None
+    source: Literal["visual", "exif", "time"] | None = None
     confidence: float = 0.0
     location: Location | None = None
     landmark: Landmark | None = None
     place: NearestCity | None = None
+    region: Region | None = None
     candidates: list[Candidate] = []
     index_version: int | None = None
     degraded: bool = False

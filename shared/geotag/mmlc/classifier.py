@@ -1,6 +1,9 @@
-"""MMLC as it is used: descriptors in, a score for each landmark out. Tags are needed only to train it."""
+"""MMLC as it is used: descriptors or tags in, a score for each landmark out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +11,7 @@ from scipy import sparse
 from geotag.arrays import Array, unit
 from geotag.mmlc.labelling import MIN_PHOTOS
 from geotag.mmlc.solver import Solver, Tradeoffs
+from geotag.mmlc.text import CleanTags, pack_words, unpack_words
 
 GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 _EVERY_NTH_IS_HELD_OUT = 5
@@ -33,6 +37,25 @@ class Classifier:
         return unit((descriptors - self.mean) @ self.refinement.T)
 
 
+@dataclass(frozen=True)
+class TextClassifier:
+    """The text modality, W′, as it applies to single tags."""
+
+    vocabulary: Array
+    weights: Array
+    """(vocabulary, landmarks)."""
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return unpack_words(self.vocabulary)
+
+    def scores(self, keys: Iterable[str], landmarks: Array) -> Array:
+        """W′ᵀy, for the landmarks asked about: near 1 where the tags name one, and 0 for those it does not know."""
+        scores = self.weights[[self._rows[key] for key in keys if key in self._rows]].sum(axis=0, dtype=float)
+        known = (landmarks >= 0) & (landmarks < len(scores))
+        return np.where(known, scores[np.where(known, landmarks, 0)], 0)
+
+
 class ClassifierTraining:
     """Photos of no landmark take part with an empty label, which teaches the classifier what to reject."""
 
@@ -54,6 +77,16 @@ class ClassifierTraining:
         seen = np.bincount(self._landmarks[used & (self._landmarks >= 0)], minlength=self._count)
         refinement = np.linalg.norm(W, axis=1, keepdims=True) * P
         return Classifier(self._mean, (W.T @ P).astype(np.float32), seen >= MIN_PHOTOS, refinement.astype(np.float32))
+
+    def text_classifier(self, tags: CleanTags) -> TextClassifier:
+        """With sparse codes as features, a tag stands for the features that all its photos have: its own code."""
+        photos_of = sparse.csr_array(tags.indicators.T)
+        texts = sparse.csr_array(self.solver.Y.T)
+        weights = self.solver.Wt
+        if texts.shape != tags.indicators.shape or (texts != tags.indicators).nnz:
+            codes = [texts[photos_of.indices[a:b]].min(axis=0).toarray().ravel() for a, b in pairwise(photos_of.indptr)]
+            weights = np.array(codes) @ weights
+        return TextClassifier(pack_words(tags.vocabulary), weights.astype(np.float16))
 
 
 def grid_search(descriptors: Array, texts: sparse.csr_array, landmarks: Array, start: Tradeoffs) -> Tradeoffs:

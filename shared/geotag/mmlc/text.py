@@ -46,6 +46,15 @@ def clean(photos: Sequence[Sequence[str]], landmarks: Array) -> CleanTags:
     return CleanTags(kept, [best_spelling(spellings[key]) for key in kept], indicators)
 
 
+def pack_words(keys: Sequence[str]) -> Array:
+    """Tags' keys as bytes, which a file of tensors can hold."""
+    return np.frombuffer(" ".join(keys).encode(), np.uint8)
+
+
+def unpack_words(packed: Array) -> dict[str, int]:
+    return {key: number for number, key in enumerate(packed.tobytes().decode().split())}
+
+
 def geographical_codes(tags: CleanTags, vectors: Array, points: Array) -> sparse.csr_array:
     """(photos, atoms). An atom is the mean word vector of one area's tags; a photo takes its tags' largest codes."""
     from scipy.cluster.vq import kmeans2

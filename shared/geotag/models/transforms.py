@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geotag.arrays import Array, groups, unit
-from geotag.mmlc.classifier import Classifier
+from geotag.mmlc.classifier import Classifier, TextClassifier
 
 # Below this many photos, a covariance is mostly noise.
 MIN_TO_FIT = 40
@@ -37,6 +37,7 @@ class Whitening:
 class Transforms:
     whitening: Whitening | None = None
     classifier: Classifier | None = None
+    text_classifier: TextClassifier | None = None
 
     def whiten(self, descriptors: Array) -> Array:
         return self.whitening(descriptors) if self.whitening else descriptors
