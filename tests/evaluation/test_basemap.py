@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageChops, ImageDraw
 
-from geotag.evaluation.basemap import Frame, draw_outlines, towns_in
+from geotag.basemap import Frame, draw_outlines, towns_in
 
 
 def frame_at(*positions, max_world=2**18):

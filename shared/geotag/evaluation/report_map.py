@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from geotag.evaluation.basemap import Frame, draw_outlines, towns_in
+from geotag.basemap import Frame, draw_outlines, towns_in
 from geotag.evaluation.runs import EvaluatedResult
 
 _WIDTH = 1000

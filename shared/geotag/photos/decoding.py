@@ -71,7 +71,7 @@ def read_file(path: Path) -> bytes:
 
 def check_size(size: int) -> None:
     if size > MAX_PHOTO_BYTES:
-        raise InputError("too_many_bytes", f"the photo is larger than the limit of {MAX_PHOTO_BYTES} bytes")
+        raise InputError("too_many_bytes", f"the photo is larger than the limit of {MAX_PHOTO_BYTES // 2**20} MiB")
 
 
 def decode(data: bytes, area: int, turn: _Turn = large_photo_turn) -> Photo:

@@ -31,6 +31,8 @@ class Entry:
     """The manifest and line that listed it."""
     from_folder: bool = False
     """It was found in a folder, rather than asked for by name."""
+    is_id_given: bool = False
+    """A manifest's row has an `id`. Otherwise the id is a path."""
 
     def read(self) -> bytes:
         if self.error:
@@ -118,7 +120,8 @@ def _entry(manifest: Path, line: int, fields: dict[str, Any] | InputError, label
         names = _Names.check(fields, "bad_row")
         id = names.id or names.path
         labels = Labels.check(fields, "bad_row") if labeled else Authorship.check(fields, "bad_row").as_labels()
-        return Entry(id, _listed_path(manifest.parent, Path(names.path.replace("\\", "/"))), labels, origin=origin)
+        path = _listed_path(manifest.parent, Path(names.path.replace("\\", "/")))
+        return Entry(id, path, labels, origin=origin, is_id_given=bool(names.id))
     except InputError as error:
         return Entry(id, manifest, error=error, origin=origin)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
-from geotag.evaluation.basemap import TILE_PIXELS, Frame, Town, draw_outlines, towns_in
+from geotag.basemap import TILE_PIXELS, Frame, Town, draw_outlines, towns_in
 from geotag_workers.api.tiles import tile_origin
 
 # As in map.js.

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.cities import _cities
+from geotag.cities import all_cities
 from geotag.geo import EARTH_RADIUS_M
 
 TILE_PIXELS = 256
@@ -94,7 +94,7 @@ def draw_outlines(frame: Frame) -> str:
 
 def towns_in(frame: Frame) -> list[Town]:
     """The largest first, and only as many as have room for their names."""
-    cities, _ = _cities()
+    cities, _ = all_cities()
     pixels = frame.pixels(cities["lat"], cities["lon"])
     inside = np.flatnonzero(((pixels >= 0) & (pixels <= (frame.width, frame.height))).all(axis=1))
     chosen: list[int] = []
