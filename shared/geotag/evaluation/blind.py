@@ -57,7 +57,12 @@ def run_blind(pipeline: Pipeline, request: Request, user: str | None = None) -> 
     with timed("decode"):
         photo = pipeline.decoder(request.data, pipeline.area)
     own_position = request.position or known_metadata(photo.metadata, request.path).position
-    stripped = replace(pipeline, decoder=lambda *_: replace(photo, metadata=Metadata()))
+    stripped = replace(
+        pipeline,
+        decoder=lambda data, area: replace(
+            photo if area == pipeline.area else pipeline.decoder(data, area), metadata=Metadata()
+        ),
+    )
 
     def run_without_copies_of(pixels: Image.Image) -> Examination:
         snapshot = pipeline.snapshot and _without_copies(pipeline.snapshot, Exclusions(request.id, user), pixels)

@@ -19,6 +19,7 @@ Answer = TypeVar("Answer")
 MAX_HITS = 1000
 # Enough to reach past a long burst to the shots on its other side.
 MAX_SHOTS = 256
+RENDITION = np.dtype([("rendition", "S32"), ("rendition_crc", "<u4")])
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,16 @@ class Hits:
     points: Array
     accuracies_m: Array
     details_json: Array
+    renditions: Array
+    """Of type RENDITION: what `Store.read_rendition` takes."""
 
     @classmethod
     def none(cls, dimension: int) -> Self:
         empty = np.zeros(0, np.float32)
         descriptors = np.zeros((0, dimension), np.float32)
-        return cls(np.zeros(0, "S16"), empty, descriptors, np.zeros((0, 3)), empty, np.zeros(0, object))
+        return cls(
+            np.zeros(0, "S16"), empty, descriptors, np.zeros((0, 3)), empty, np.zeros(0, object), np.zeros(0, RENDITION)
+        )
 
     @classmethod
     def best(cls, parts: Sequence[Self], limit: int) -> Self:

@@ -11,7 +11,7 @@ from geotag.geo import to_points
 from geotag.index.inverted import no_statistics
 from geotag.index.layouts import RecordLayout, layout_of
 from geotag.index.owners import Owners
-from geotag.index.search import MAX_SHOTS, Hits, Query, ScoredRows, ShotsQuery
+from geotag.index.search import MAX_SHOTS, RENDITION, Hits, Query, ScoredRows, ShotsQuery
 from geotag.index.segment import Segment, find_rows, lifetimes
 from geotag.index.state import IndexState, SegmentEntry
 from geotag.index.store import Store
@@ -46,7 +46,8 @@ class Part:
         rows, segment = scored.rows[best], resident.segment
         found = scored.similarities[best], scored.descriptors[best]
         places = resident.points[rows], segment.rows["accuracy_m"][rows]
-        return Hits(resident.keys[rows], *found, *places, segment.details[rows])
+        renditions = segment.rows[rows][["rendition", "rendition_crc"]].astype(RENDITION)
+        return Hits(resident.keys[rows], *found, *places, segment.details[rows], renditions)
 
 
 @dataclass

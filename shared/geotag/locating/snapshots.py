@@ -27,6 +27,7 @@ class Snapshot:
     extractor: AnyExtractor
     models: TrainedModels
     shards: Shards
+    store: Store
     from_rendition: FromRendition | None = None
     """Where the index lacks the second witness's vectors."""
 
@@ -77,7 +78,7 @@ class IndexReader:
         from_rendition = None
         if extractor.witness and not state.model.witness:
             from_rendition = self._rendition_vectors.at(state.version, extractor.witness)
-        return Snapshot(state, extractor, models, self._connect(latest), from_rendition)
+        return Snapshot(state, extractor, models, self._connect(latest), self.store, from_rendition)
 
     def _pinned(self, latest: IndexState) -> IndexState:
         if self._pin is None:

@@ -31,7 +31,7 @@ from geotag.training.transforms import TransformsTraining
 
 # A larger index is trained on an even sample of this size, which bounds time and memory.
 MAX_PHOTOS = 150_000
-# With fewer places than this that can be recognised, an index cannot show what a look-alike scores.
+# With fewer places than this, an index cannot show what a look-alike scores.
 _MIN_PLACES = 5
 # With fewer trials, two standard errors mean little.
 _MIN_TO_COMPARE = 20
@@ -92,8 +92,8 @@ class TrainingRun:
 
     def _calibrate(self) -> Calibration:
         holdout, spots, examples = self._holdout, list[SpotExample](), list[tuple[Trial, Example]]()
-        known_places = {holdout.place_of[trial.photo] for trial in holdout.trials if trial.kind == "known"}
-        can_weigh_places = len(known_places) >= _MIN_PLACES and len(self._corpus) >= MIN_TO_FIT
+        places = {holdout.place_of[trial.photo] for trial in holdout.trials}
+        can_weigh_places = len(places) >= _MIN_PLACES and len(self._corpus) >= MIN_TO_FIT
         for used, trials in holdout.folds():
             transforms = self._transforms.transforms(used)
             for trial in trials:
@@ -103,7 +103,8 @@ class TrainingRun:
                     examples.append((trial, example))
         counts = Counter(trial.kind for trial, _ in examples)
         # Each kind gets its share of a total that the scarcer of the two main kinds can vouch for.
-        if total := 2 * min(counts["known"], counts["absent"]):
+        # An index of look-alike bursts has only strays, and must still be able to grow more cautious.
+        if total := max(2 * min(counts["known"], counts["absent"]), counts["stray"]):
             self._examples = [(t, replace(e, weight=MIX[t.kind] * total / counts[t.kind])) for t, e in examples]
         return self._corpus.preset.calibrate([example for _, example in self._examples], spots)
 

@@ -15,7 +15,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from geotag.arrays import Array
 from geotag.errors import SetupError, UnavailableError
 from geotag.index.layouts import RecordLayout, layout_of
-from geotag.index.search import Hits, Query, Shards
+from geotag.index.search import Hits, Query, Shards, ShotsQuery
 from geotag.index.state import IndexState
 from geotag.records import Features
 from geotag_workers.observability import metrics
@@ -23,7 +23,7 @@ from geotag_workers.serving.access import bearer, require_shard_tls
 from geotag_workers.serving.retries import run_periodically
 from geotag_workers.settings import Settings, read_setting_file
 from geotag_workers.shards import protocol
-from geotag_workers.shards.shard_pb2 import FeaturesRequest, Target
+from geotag_workers.shards.shard_pb2 import FeaturesRequest, ShotsRequest, Target
 from geotag_workers.shards.shard_pb2_grpc import ShardStub
 
 # An address that failed is tried last for this long, so that a hung one does not cost every call its deadline.
@@ -134,6 +134,10 @@ class _RemoteShard:
 
     def search(self, query: Query) -> Hits:
         reply = self.replicas.call("Search", protocol.pack_query(query, self.target))
+        return protocol.unpack_hits(reply, self.layout.model.dimension)
+
+    def shots(self, query: ShotsQuery) -> Hits:
+        reply = self.replicas.call("Shots", ShotsRequest(target=self.target, **vars(query)))
         return protocol.unpack_hits(reply, self.layout.model.dimension)
 
     def statistics(self, query: Query) -> Array:

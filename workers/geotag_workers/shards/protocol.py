@@ -5,7 +5,7 @@ import numpy as np
 from geotag.arrays import Array
 from geotag.geo import Area
 from geotag.index.layouts import RecordLayout
-from geotag.index.search import MAX_HITS, Hits, Query, Words
+from geotag.index.search import MAX_HITS, RENDITION, Hits, Query, Words
 from geotag.records import Features
 from geotag_workers.shards import shard_pb2 as messages
 
@@ -41,6 +41,7 @@ def pack_hits(hits: Hits) -> messages.SearchReply:
         points=_bytes(hits.points, "<f8"),
         accuracies_m=_bytes(hits.accuracies_m, "<f4"),
         details=hits.details_json.tolist(),
+        renditions=hits.renditions.tobytes(),
     )
 
 
@@ -53,6 +54,7 @@ def unpack_hits(reply: messages.SearchReply, dimension: int) -> Hits:
         points=np.frombuffer(reply.points, "<f8").reshape(count, 3),
         accuracies_m=np.frombuffer(reply.accuracies_m, "<f4"),
         details_json=np.array(list(reply.details), object),
+        renditions=np.frombuffer(reply.renditions, RENDITION).reshape(count),
     )
 
 

@@ -13,7 +13,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_health.v1.health import HealthServicer
 
 from geotag.errors import GeotagError
-from geotag.index.search import MAX_HITS
+from geotag.index.search import MAX_HITS, ShotsQuery
 from geotag.index.shard import Shard, ShardLoader
 from geotag.index.state import IndexState
 from geotag.index.store import Store
@@ -107,6 +107,11 @@ class ShardService(ShardServicer):
         with self._serving(request.target, context) as shard:
             keys = np.frombuffer(request.keys, "S16")[: 2 * MAX_HITS]
             return protocol.pack_features(shard.features(keys, request.version), shard.layout)
+
+    def Shots(self, request: messages.ShotsRequest, context: grpc.ServicerContext) -> messages.SearchReply:
+        with self._serving(request.target, context) as shard:
+            query = ShotsQuery(request.user, request.start_s, request.end_s, request.version)
+            return protocol.pack_hits(shard.shots(query))
 
     def _load(self, state: IndexState) -> tuple[IndexState, Shard]:
         if self._loader is None:

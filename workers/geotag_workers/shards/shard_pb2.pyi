@@ -213,6 +213,7 @@ class SearchReply(_message.Message):
     POINTS_FIELD_NUMBER: _builtins.int
     ACCURACIES_M_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
+    RENDITIONS_FIELD_NUMBER: _builtins.int
     keys: _builtins.bytes
     """16 bytes each"""
     similarities: _builtins.bytes
@@ -223,6 +224,8 @@ class SearchReply(_message.Message):
     """float64: x, y and z, in metres from the Earth's centre"""
     accuracies_m: _builtins.bytes
     """float32"""
+    renditions: _builtins.bytes
+    """32 bytes of its name, and its CRC as a uint32"""
     @_builtins.property
     def details(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """JSON, as stored"""
@@ -236,10 +239,11 @@ class SearchReply(_message.Message):
         points: _builtins.bytes = ...,
         accuracies_m: _builtins.bytes = ...,
         details: _abc.Iterable[_builtins.bytes] | None = ...,
+        renditions: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accuracies_m", b"accuracies_m", "descriptors", b"descriptors", "details", b"details", "keys", b"keys", "points", b"points", "similarities", b"similarities"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accuracies_m", b"accuracies_m", "descriptors", b"descriptors", "details", b"details", "keys", b"keys", "points", b"points", "renditions", b"renditions", "similarities", b"similarities"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -49,6 +49,11 @@ class ShardStub:
                 request_serializer=geotag__workers_dot_shards_dot_shard__pb2.FeaturesRequest.SerializeToString,
                 response_deserializer=geotag__workers_dot_shards_dot_shard__pb2.FeaturesReply.FromString,
                 _registered_method=True)
+        self.Shots = channel.unary_unary(
+                '/geotag.v2.Shard/Shots',
+                request_serializer=geotag__workers_dot_shards_dot_shard__pb2.ShotsRequest.SerializeToString,
+                response_deserializer=geotag__workers_dot_shards_dot_shard__pb2.SearchReply.FromString,
+                _registered_method=True)
 
 
 class ShardServicer:
@@ -75,6 +80,13 @@ class ShardServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Shots(self, request, context):
+        """One user's own references from a range of times, nearest its middle first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ShardServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -92,6 +104,11 @@ def add_ShardServicer_to_server(servicer, server):
                     servicer.Features,
                     request_deserializer=geotag__workers_dot_shards_dot_shard__pb2.FeaturesRequest.FromString,
                     response_serializer=geotag__workers_dot_shards_dot_shard__pb2.FeaturesReply.SerializeToString,
+            ),
+            'Shots': grpc.unary_unary_rpc_method_handler(
+                    servicer.Shots,
+                    request_deserializer=geotag__workers_dot_shards_dot_shard__pb2.ShotsRequest.FromString,
+                    response_serializer=geotag__workers_dot_shards_dot_shard__pb2.SearchReply.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -175,6 +192,33 @@ class Shard:
             '/geotag.v2.Shard/Features',
             geotag__workers_dot_shards_dot_shard__pb2.FeaturesRequest.SerializeToString,
             geotag__workers_dot_shards_dot_shard__pb2.FeaturesReply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Shots(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/geotag.v2.Shard/Shots',
+            geotag__workers_dot_shards_dot_shard__pb2.ShotsRequest.SerializeToString,
+            geotag__workers_dot_shards_dot_shard__pb2.SearchReply.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,6 +40,8 @@ class ShardStub:
     """This shard's part of the sums over all shards that an inverted file needs before it can search."""
     Features: _grpc.UnaryUnaryMultiCallable[_shard_pb2.FeaturesRequest, _shard_pb2.FeaturesReply]
     """The stored features of references that a search found."""
+    Shots: _grpc.UnaryUnaryMultiCallable[_shard_pb2.ShotsRequest, _shard_pb2.SearchReply]
+    """One user's own references from a range of times, nearest its middle first."""
 
 @_typing.type_check_only
 class ShardAsyncStub(ShardStub):
@@ -50,6 +52,8 @@ class ShardAsyncStub(ShardStub):
     """This shard's part of the sums over all shards that an inverted file needs before it can search."""
     Features: _aio.UnaryUnaryMultiCallable[_shard_pb2.FeaturesRequest, _shard_pb2.FeaturesReply]  # type: ignore[assignment]
     """The stored features of references that a search found."""
+    Shots: _aio.UnaryUnaryMultiCallable[_shard_pb2.ShotsRequest, _shard_pb2.SearchReply]  # type: ignore[assignment]
+    """One user's own references from a range of times, nearest its middle first."""
 
 class ShardServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -75,5 +79,13 @@ class ShardServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_shard_pb2.FeaturesReply, _abc.Awaitable[_shard_pb2.FeaturesReply]]:
         """The stored features of references that a search found."""
+
+    @_abc_1.abstractmethod
+    def Shots(
+        self,
+        request: _shard_pb2.ShotsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_shard_pb2.SearchReply, _abc.Awaitable[_shard_pb2.SearchReply]]:
+        """One user's own references from a range of times, nearest its middle first."""
 
 def add_ShardServicer_to_server(servicer: ShardServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
