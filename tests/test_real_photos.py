@@ -1,91 +1,101 @@
-"""The figures that the product must reach, with default settings, on the real photos."""
+"""Default settings on parts of the real photos. The whole sets take too long here: the benchmarks hold those."""
 
 import csv
 import json
 import os
 import resource
+from collections import Counter
 
 import pytest
 
 from tests.support.commands import geotag, geotag_json
 from tests.support.shared_data import PHOTOS, UPLOADS, needs_photos, needs_uploads, score
 
-LANDMARKS, CAMPUS = PHOTOS / "landmarks", PHOTOS / "campus"
-# The comparisons between ways of serving take every so many queries. QUERY_STRIDE=1 takes them all.
-STRIDE = int(os.environ.get("QUERY_STRIDE", 8))
+LANDMARKS = PHOTOS / "landmarks"
+# The comparisons between ways of serving take every so many of the queries. QUERY_STRIDE=1 takes them all.
+STRIDE = int(os.environ.get("QUERY_STRIDE", 6))
 on_landmarks = pytest.mark.xdist_group("landmarks")
+
+
+def part_of(manifest, folder, keep):
+    """A manifest of the rows that `keep` accepts, with the photos where they are."""
+    with manifest.open(encoding="utf-8") as file:
+        rows = [
+            row | {"path": manifest.parent / row["path"]} for n, row in enumerate(csv.DictReader(file)) if keep(n, row)
+        ]
+    with (part := folder / f"{manifest.parent.name}-{manifest.name}").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(
+            file, [name for name in rows[0] if name != "tags" or manifest.stem == "index"], extrasaction="ignore"
+        )
+        writer.writeheader()
+        writer.writerows(rows)
+    return part
 
 
 @pytest.fixture(scope="module")
 def landmarks_index(tmp_path_factory):
-    index = tmp_path_factory.mktemp("landmarks")
-    geotag("index", "build", LANDMARKS / "index.csv", "--index", index)
-    return index
+    """A young one, with three photos of each landmark."""
+    folder, seen = tmp_path_factory.mktemp("landmarks"), Counter()
+
+    def is_among_the_first(_number, row):
+        seen.update([name := row["true_landmark"]])
+        return name and seen[name] <= 3
+
+    geotag("index", "build", part_of(LANDMARKS / "index.csv", folder, is_among_the_first), "--index", folder / "index")
+    return folder / "index"
 
 
 @pytest.fixture(scope="module")
-def answers(landmarks_index):
-    return {
-        result["id"]: result for result in geotag_json("locate", LANDMARKS / "queries.csv", "--index", landmarks_index)
-    }
+def queries(tmp_path_factory):
+    return part_of(LANDMARKS / "queries.csv", tmp_path_factory.mktemp("queries"), lambda number, _: number % 10 == 0)
 
 
-def some_queries(folder, keep):
-    """A manifest of the landmarks queries that `keep` accepts, under their usual ids."""
-    with (LANDMARKS / "queries.csv").open(encoding="utf-8") as file:
-        paths = [row["path"] for number, row in enumerate(csv.DictReader(file)) if keep(number, row)]
-    (folder / "some.csv").write_text("id,path\n" + "".join(f"{path},{LANDMARKS / path}\n" for path in paths))
-    return folder / "some.csv"
+@pytest.fixture(scope="module")
+def answers(landmarks_index, queries):
+    return geotag_json("locate", queries, "--index", landmarks_index)
 
 
 @needs_photos
 @on_landmarks
-def test_landmarks(answers):
-    figures = score("landmarks", answers.values())
-    assert figures["hit_rate"] >= 96
-    assert figures["recall_at_99_precision"] >= 85
+def test_landmarks(answers, queries):
+    figures = score("landmarks", answers, queries)
     assert figures["published_precision"] >= 98
-    assert figures["published_recall"] >= 80
-    assert figures["landmark_named_right"] >= 93
+    assert figures["published_recall"] >= 50
 
 
 @needs_photos
 @on_landmarks
-def test_the_broker_and_four_shard_processes_give_the_same_answers(stack, landmarks_index, answers, tmp_path):
+def test_ordinary_uploads_get_no_wrong_pin(landmarks_index, tmp_path):
+    uploads = part_of(PHOTOS / "flickr" / "queries.csv", tmp_path, lambda number, _: number % 6 == 0)
+    assert score("flickr", geotag_json("locate", uploads, "--index", landmarks_index), uploads)["wrong_pins"] == 0
+
+
+@needs_photos
+@on_landmarks
+def test_the_broker_and_four_shards_give_the_same_answers(stack, landmarks_index, queries, answers, tmp_path):
+    some, expected = part_of(queries, tmp_path, lambda number, _: number % STRIDE == 0), answers[::STRIDE]
     shards = [stack.start_shard(landmarks_index, number, 4) for number in range(4)]
     stack.start("tagger", index=landmarks_index, shard_addresses=",".join(shard.address for shard in shards))
-    geotag("send", some_queries(tmp_path, lambda number, _: number % STRIDE == 0), env=stack.environment)
-    expected = dict(list(answers.items())[::STRIDE])
-    assert stack.by_key("located", len(expected), within_s=500) == expected
+    geotag("send", some, env=stack.environment)
+    assert stack.by_key("located", len(expected), within_s=500) == {result["id"]: result for result in expected}
+    assert geotag_json("locate", some, "--index", landmarks_index, "--shards", 4) == expected
 
 
 @needs_photos
-@on_landmarks
-def test_four_shards_in_process_give_the_same_answers(landmarks_index, answers, tmp_path):
-    queries = some_queries(tmp_path, lambda number, _: number % STRIDE == 0)
-    results = geotag_json("locate", queries, "--index", landmarks_index, "--shards", 4)
-    assert results == list(answers.values())[::STRIDE]
-
-
-@needs_photos
-def test_campus(tmp_path):
-    index = tmp_path / "index"
-    geotag("index", "build", CAMPUS / "index.csv", "--index", index)
+def test_evaluate_gives_the_scorers_figures_at_street_level(tmp_path):
+    references = part_of(PHOTOS / "campus" / "index.csv", tmp_path, lambda number, _: number % 12 == 0)
+    asked = part_of(PHOTOS / "campus" / "queries.csv", tmp_path, lambda number, _: number % 16 == 0)
+    geotag("index", "build", references, "--index", index := tmp_path / "index")
     (evaluated,) = geotag_json(
-        "evaluate", CAMPUS / "queries.csv", "--index", index, "--output", run := tmp_path / "run.jsonl"
+        "evaluate", asked, "--index", index, "--radius-m", 25, "--output", run := tmp_path / "run.jsonl"
     )
-    figures = score("campus", map(json.loads, run.read_text().splitlines()))
+    figures = score("campus", map(json.loads, run.read_text().splitlines()), asked)
     assert {name: evaluated.get(name, 0) for name in figures} == figures
-    assert figures["hit_rate"] >= 68
-    assert figures["published_share"] >= 70
-    assert figures["inside_own_radius"] >= 85
-    assert figures["median_radius_m"] <= 60
+    assert figures["published_within_1_km"] == 100
 
     # The campus is also an index of a single place, with no rival to calibrate against.
-    elsewhere = geotag_json(
-        "locate", some_queries(tmp_path, lambda _, row: row["kind"] == "elsewhere"), "--index", index
-    )
-    assert sum(result["status"] == "located" for result in elsewhere) <= 0.02 * len(elsewhere)
+    elsewhere = part_of(LANDMARKS / "queries.csv", tmp_path, lambda n, row: row["kind"] == "elsewhere" and n % 4 == 0)
+    assert not any(result["location"] for result in geotag_json("locate", elsewhere, "--index", index))
 
 
 @needs_uploads

@@ -9,12 +9,23 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Keeps a regression stable where photos are near copies of each other.
+_RIDGE = 0.4
 
 
 def unit(vectors: Array) -> Array:
     """Scale the last axis to length 1, leaving zero vectors as they are."""
     scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
     return scaled
+
+
+def ridge_weights(between: Array, similarities: Array) -> Array:
+    """The ridge regression of a query on some photos, from their cosines with each other and with it.
+
+    It says how much of the query each explains that the others do not. Ten copies of one view share one weight, and
+    what the photos have in common, such as being towers, counts little.
+    """
+    return np.linalg.solve(between + _RIDGE * np.eye(len(between)), similarities)
 
 
 def groups(labels: Array) -> list[Array]:

@@ -8,5 +8,11 @@ ALL = [
     *("speed", "interfaces", "stream", "live", "scale", "training", "chaos", "memory"),
 ]
 
-for name in (sys.argv[1:] or ALL) if __name__ == "__main__" else []:
-    import_module(f"tests.benchmarks.{name}").main()
+if __name__ == "__main__":
+    failures = []
+    for name in sys.argv[1:] or ALL:
+        try:
+            import_module(f"tests.benchmarks.{name}").main()
+        except AssertionError as error:  # a missed figure must not keep the others from being measured
+            failures.append(f"{name}: {error}")
+    sys.exit("\n".join(failures) or 0)

@@ -49,6 +49,20 @@ def report(table, **figures):
     page.write_text(marks.sub(lambda _: text, page.read_text(), count=1))
 
 
+class Floors:
+    """The figures that the product must reach. All are measured and reported before a miss fails the run."""
+
+    def __init__(self):
+        self.missed = []
+
+    def hold(self, name, figures, at_least=None, at_most=None):
+        self.missed += [f"{name}: {k} {figures[k]} < {v}" for k, v in (at_least or {}).items() if figures[k] < v]
+        self.missed += [f"{name}: {k} {figures[k]} > {v}" for k, v in (at_most or {}).items() if figures[k] > v]
+
+    def require(self):
+        assert not self.missed, "; ".join(self.missed)
+
+
 def pick(figures, *names):
     return {name: figures[name] for name in names}
 

@@ -1,90 +1,170 @@
-"""Fits the place weights that an index uses until it can calibrate itself: python -m tests.benchmarks.defaults INDEX
+"""Fits the default calibration on real queries, writes it into the package, and reports it cross-validated.
 
-INDEX is built from landmarks/index.csv, with the default or the paper preset; no query is used. Each reference is
-located in random parts of the index, from one place to all of them, with and without its own. Prints the weights, and
-the figures cross-validated by place.
+Run it after changing any evidence: `make benchmark ONLY=defaults`. A fold holds whole photographers of Flickr, whole
+landmarks, and whole squares of the streets and the campus. The ablations are refitted and cross-validated likewise.
 """
 
 import json
-import sys
+import zlib
+from collections import Counter
 from dataclasses import replace
+from importlib.resources import files
+from itertools import chain
 
 import numpy as np
 
-from geotag.geo import metres
-from geotag.index.search import Shards
-from geotag.index.segment import find_rows
-from geotag.index.shard import ShardLoader
-from geotag.index.store import Store
-from geotag.locating.presets import preset_of
-from geotag.locating.retrieval import Searcher, retrieve
-from geotag.locating.verification import verify
-from geotag.mmlc.meanshift import mean_shift
-from geotag.models.landmarks import USABLE_M, Landmarks
-from geotag.models.logit import Example, fit, probabilities
-from geotag.models.transforms import Transforms
-from geotag.options import PLACE_M
+from geotag.locating.proof import MIN_CONFIDENCE, is_in_doubt
+from geotag.models.calibration import Calibration, ordinary_photo
+from geotag.models.fitting import fit_radius, spot_examples
+from geotag.models.logit import BIAS, fit, probabilities
+from geotag.models.spots import find_spot
+from geotag.options import DEFAULT_THRESHOLD
 from geotag.parallel import use_serial_algebra
-from geotag.training.corpus import Corpus
+from tests.benchmarks.common import report
+from tests.benchmarks.trials import other_indexes, proved, queries, street_indexes, trials
 
-# By the number of other places in the index: the fewer it knows, the more uploads come from somewhere else.
-ABSENT_SHARE = {0: 0.8, 1: 0.8, 3: 0.75, 10: 0.65, 1000: 0.5}
-PHOTOS_A_PLACE = (1, 3, 100, 100)
-STRENGTH = 60
 FOLDS = 5
+STRENGTH = 5
+SPOT_KERNEL_M = 25
+STREET_M = 25
+SPOTS = (
+    *("similarity", "whitened", "neighbours_share", "likeness", "resemblance", "in_place"),
+    *("inliers", "dvem", "mmlc", "claim", "rarity", "solitude"),
+)
+GLANCE = ("similarity", "similarity_lead", "similarity_few")
+VERIFIED = (
+    *("similarity", "similarity_uncontested", "whitened", "whitened_share", "variety", "mmlc", "mmlc_lead"),
+    *("likeness_few", "advantage", "in_place_lead", "inliers", "dvem", "dvem_lead"),
+)
+WITNESSED = (*VERIFIED, "witness", "witness_lead", "witness_share", "witness_fit", "witness_variety")
+METHODS = {"dvem": ("dvem", "dvem_lead"), "gvr": ("gvr", "gvr_lead"), "visnn": ("similarity", "similarity_lead")}
+# These say what a match would score for its layout or its kind alone, and so may count against it.
+SIGNED = ("in_place", "in_place_lead")
+SIGNED_FOR_SPOTS = (*SIGNED, "similarity", "resemblance")
+DVEM_ON_PATCHES = ("dvem", "dvem_lead", "inliers")
+ABLATIONS = {
+    "nothing": (),
+    "MMLC": ("mmlc", "mmlc_lead"),
+    "DVEM on patches": DVEM_ON_PATCHES,
+    "DVEM on RootSIFT (the proof)": ("proof",),
+    "both papers": ("mmlc", "mmlc_lead", *DVEM_ON_PATCHES, "proof"),
+    "the second witness": WITNESSED[len(VERIFIED) :],
+}
 
 
-def example(corpus, photo, shown):
-    def hidden(part):
-        mask = np.ones(len(part.since), bool)
-        mask[find_rows(part.resident.keys, corpus.keys[shown])[0]] = False
-        return mask
-
-    preset, shards = corpus.preset, Shards([corpus.shard.without(hidden)])
-    searcher = Searcher(preset, shards, corpus.shard.version, Landmarks.none(), Transforms())
-    shortlist = retrieve(corpus.features(photo), searcher)
-    places = preset.place_evidence(verify(shortlist, preset.rows_to_verify(shortlist)))
-    return places and Example(places.evidence, 1.0 * (metres(places.points, corpus.geotags.points[photo]) < PLACE_M))
+def fold_of(trial):
+    return zlib.crc32(trial.query.group.encode()) % FOLDS
 
 
-def trials(corpus):
-    """Each with its query's place, and whether that place was shown."""
-    random = np.random.default_rng(0)
-    usable = np.flatnonzero(corpus.geotags.accuracies_m <= USABLE_M)
-    place_of, _ = mean_shift(corpus.geotags.points[usable], PLACE_M)
-    landmarks = np.flatnonzero(np.bincount(place_of) > 1)
-    for photo, place in list(zip(usable, place_of, strict=True))[:: 1 if corpus.preset.stores_query_features else 4]:
-        for others, absent_share in ABSENT_SHARE.items():
-            for present in {False, place in landmarks}:
-                pool = landmarks if others < len(landmarks) else np.unique(place_of)
-                chosen = [*random.permutation(pool[pool != place])[: others + (not present)], *[place] * present]
-                each = random.choice(PHOTOS_A_PLACE)
-                shown = [random.permutation(usable[(place_of == at) & (usable != photo)])[:each] for at in chosen]
-                weight = 2 * (1 - absent_share if present else absent_share)
-                if found := example(corpus, photo, np.concatenate(shown)):
-                    yield place, present, replace(found, weight=weight)
+def weight_of(trial):
+    """Flickr stands for the real queue. In an indexed place's city, a geotag cannot say what a photo shows."""
+    if trial.query.set == "flickr":
+        return 0 if trial.is_indexed else 3
+    return {"landmarks": 1.3 if trial.is_indexed else 1.5, "streets": 1, "campus": 0.3}[trial.query.set]
 
 
-def main(index):
-    store = Store(index)
-    use_serial_algebra()
-    places, present, examples = zip(
-        *trials(Corpus(ShardLoader(store).load(store.require_latest()), store)), strict=True
+def fitted(pairs, names, signed=SIGNED):
+    """From trials, each with the example to learn from."""
+    examples = [replace(example, weight=weight_of(trial)) for trial, example in pairs if weight_of(trial)]
+    weights = fit(examples, dict.fromkeys((BIAS, *names), 0.0), STRENGTH, signed)
+    return {name: round(weight, 2) for name, weight in weights.items()}
+
+
+def fit_spots(found, without=()):
+    examples = spot_examples([(trial.viewpoints, trial.query.truth) for trial in found])
+    # The campus has half the queries of the streets, and as much to say.
+    examples = [replace(e, weight=1 + (t.query.set == "campus")) for t, e in zip(found, examples, strict=True)]
+    start = {name: 0.0 for name in SPOTS if name not in without}
+    return {name: round(weight, 2) for name, weight in fit(examples, start, STRENGTH, SIGNED_FOR_SPOTS).items()}
+
+
+def fit_later_stages(found, without=()):
+    names = [name for name in WITNESSED if name not in without]
+    witnessed = fitted([(trial, trial.example) for trial in found], names)
+    if "proof" in without:
+        return {"witnessed": witnessed}
+    chances = [probabilities(trial.example.evidence, witnessed) for trial in found]
+    reached = [
+        (t, proved(t, each.argmax())) for t, each in zip(found, chances, strict=True) if each.max() >= MIN_CONFIDENCE
+    ]
+    return {"witnessed": witnessed, "proved": fitted(reached, [*names, "proof"])}
+
+
+def verdict(trial, stages):
+    """The best place's confidence, and whether it is the right one."""
+    chances = probabilities(trial.example.evidence, stages["witnessed"])
+    if "proved" in stages and is_in_doubt(chances.max(), DEFAULT_THRESHOLD):
+        chances = probabilities(proved(trial, chances.argmax()).evidence, stages["proved"])
+    return chances.max(), bool(trial.example.credit[chances.argmax()])
+
+
+def held_out(found, learn, judge):
+    """Each trial with what `judge` makes of it, by what was learnt without its fold."""
+    learnt = [learn([trial for trial in found if fold_of(trial) != fold]) for fold in range(FOLDS)]
+    return [(trial, judge(trial, learnt[fold_of(trial)])) for trial in found]
+
+
+def pins(verdicts, index, name):
+    counts = Counter(
+        is_right
+        for trial, (confidence, is_right) in verdicts
+        if (trial.index, trial.query.set) == (index, name) and confidence >= DEFAULT_THRESHOLD
     )
-    present, folds = np.array(present), np.array(places) % FOLDS
-    examples, weights = np.array(examples), np.array([example.weight for example in examples])
-    for method, names in preset_of(store.latest().model).default_calibration.places.items():
-        start = dict.fromkeys(names, 0.0)
-        published, right = np.zeros((2, len(examples)), bool)
-        for fold in range(FOLDS):
-            fitted = fit(examples[folds != fold], start, STRENGTH)
-            for at in np.flatnonzero(folds == fold):
-                chances = probabilities(examples[at].evidence, fitted)
-                published[at], right[at] = chances.max() >= 0.8, examples[at].credit[chances.argmax()]
-        print(method, json.dumps({name: round(weight, 2) for name, weight in fit(examples, start, STRENGTH).items()}))
-        precision = weights[published & right].sum() / weights[published].sum()
-        print(f"  by place, at 0.8: precision {precision:.1%}, recall {(published & right).sum() / present.sum():.1%}")
+    return f"{counts[True]}, {counts[False]}"
 
 
-if __name__ == "__main__":
-    main(sys.argv[1])
+def is_hit(trial, weights):
+    return np.linalg.norm(find_spot(trial.viewpoints, weights, SPOT_KERNEL_M).point - trial.query.truth) < STREET_M
+
+
+def report_ablation(name, without, found, streets):
+    verdicts = held_out(found, lambda some: fit_later_stages(some, without), verdict)
+    hits = held_out(streets, lambda some: fit_spots(some, without), is_hit)
+    rates = {
+        f"{at}: hit rate": 100 * np.mean([hit for t, hit in hits if t.index == at]) for at in ("streets", "campus")
+    }
+    counts = {f"{asked}: right, wrong": pins(verdicts, "landmarks", asked) for asked in ("flickr", "landmarks")}
+    report("ablation", without=name, **counts, **rates)
+    return verdicts
+
+
+def report_young_indexes(verdicts):
+    for index in dict.fromkeys(trial.index for trial, _ in verdicts if trial.query.set == "landmarks"):
+        counts = {f"{asked}: right, wrong": pins(verdicts, index, asked) for asked in ("flickr", "landmarks")}
+        report("cross-validated", index=index, **counts)
+
+
+def fit_calibration(everything, spots):
+    found = [trial for trial in everything if trial.example]
+    examples = [(trial, trial.example) for trial in found]
+    places = {method: fitted(examples, names) for method, names in {"fused": VERIFIED, **METHODS}.items()}
+    stages = {"glance": fitted([(trial, trial.glance) for trial in everything], GLANCE), **fit_later_stages(found)}
+    calibration = Calibration(places=places, stages=stages, spots=spots, spot_kernel_m=SPOT_KERNEL_M, radius_factor=1)
+
+    def radius_factor(name):
+        asked = (t for t in found if t.index == t.query.set == name and verdict(t, stages)[0] >= DEFAULT_THRESHOLD)
+        best = ((t, probabilities(t.example.evidence, stages["witnessed"]).argmax()) for t in asked)
+        return fit_radius([(t.viewpoints.among(t.members[at]), t.query.truth) for t, at in best], calibration)
+
+    calibration.radius_factor = round(max(map(radius_factor, ("streets", "campus"))), 2)
+    return calibration
+
+
+def write(name, text):
+    (files("geotag.models") / "defaults" / f"{name}.json").write_text(text + "\n")
+
+
+def main():
+    use_serial_algebra()
+    mean = np.mean([query.features.witness for query in queries("flickr")], axis=0)
+    write("ordinary_photo", json.dumps([round(float(value), 5) for value in mean]))
+    ordinary_photo.cache_clear()
+    # A viewpoint's evidence rests on no weights, and a place's rests on the viewpoints'.
+    calibration = Calibration(places={}, spots={"claim": 1}, radius_factor=1)
+    streets = [trial for trial in trials(street_indexes(), calibration) if trial.example]
+    calibration.spots = fit_spots(streets)
+    everything = list(trials(chain(street_indexes(), other_indexes()), calibration))
+    write("patches", fit_calibration(everything, calibration.spots).model_dump_json(indent=2))
+    found = [trial for trial in everything if trial.example]
+    verdicts = [report_ablation(name, without, found, streets) for name, without in ABLATIONS.items()]
+    report_young_indexes(verdicts[0])

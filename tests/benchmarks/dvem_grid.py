@@ -37,7 +37,7 @@ def main():
             shortlist = replace(verification.shortlist, searcher=snapshot.searcher(tuning))
             verification = replace(verification, shortlist=shortlist)
             places = snapshot.preset.place_evidence(verification)
-            best = decide(verification, places, snapshot.models.calibration, "dvem").candidates[:1]
+            best = decide(verification, places, "dvem").candidates[:1]
             row.append(any(metres(to_points(c.lat, c.lon), query[1].position.point) < PLACE_M for c in best))
         return row or [False] * len(settings)
 

@@ -15,7 +15,9 @@ from geotag.models.transforms import Transforms
 from geotag.options import PLACE_M, SHORTLIST_LENGTH
 from geotag.parallel import available_cores, map_in_order
 from geotag.photos.decoding import decode
-from geotag.training.run import TrainingOptions, load_corpus, train_classifier
+from geotag.training.options import TrainingOptions
+from geotag.training.run import load_corpus
+from geotag.training.transforms import TransformsTraining
 from tests.benchmarks.common import built_index, pick, report
 from tests.support.shared_data import PHOTOS
 
@@ -62,9 +64,10 @@ def main():
     )
     evaluator("nearest neighbours", [[hits.details(row).id for row in range(len(hits))] for hits in found], None)
     for name, (options, form) in VARIANTS.items():
-        training = train_classifier(corpus, landmark_of, replace(TrainingOptions(), **options))
-        classifier = training.classifier(np.ones(len(corpus), bool))
-        searcher = replace(snapshot.searcher(geotagger.tuning), transforms=Transforms(None, classifier))
+        training = TransformsTraining(corpus, np.ones(len(corpus), bool), landmark_of, TrainingOptions(**options))
+        classifier = training.transforms().classifier
+        models = replace(snapshot.models, transforms=Transforms(None, classifier))
+        searcher = replace(snapshot.searcher(geotagger.tuning), models=models)
         best = [classifier.scores(query.descriptor, np.arange(len(classifier.knows))).argmax() for query in queries]
         right = metres(landmarks.centres[best], np.array([truth.position.point for truth in truths])) < PLACE_M
         rankings = [[each.id for each in find_similar(query, searcher, SHORTLIST_LENGTH, form)] for query in queries]

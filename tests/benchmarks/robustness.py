@@ -1,58 +1,90 @@
-"""The landmarks queries against other indexes, each built and calibrated afresh."""
+"""The landmarks and Flickr queries against young and flawed indexes. It fails where one falls short of its floor."""
 
-import csv
-from collections import Counter
+import io
 from dataclasses import replace
 
-from geotag import Geotagger
-from geotag.features.extractor import Extractor
-from geotag.index.store import Store
-from geotag.index.writer import IndexWriter
-from geotag.indexing.building import add_entries
-from geotag.parallel import available_cores, map_in_order
-from geotag.photos.sources import list_source
-from geotag.training.run import train_index
-from tests.benchmarks.accuracy import LANDMARK_FIGURES
-from tests.benchmarks.common import pick, report, scratch
-from tests.support.shared_data import PHOTOS, score
+import numpy as np
+from PIL import Image
+
+from geotag.arrays import unit
+from geotag.geo import Position, metres, to_points
+from geotag.models.landmarks import USABLE_M
+from geotag.options import PLACE_M
+from tests.benchmarks.common import Floors, pick, report
+from tests.benchmarks.remembering import by_landmark, geotagger_on, results
+from tests.support.pictures import encode
+from tests.support.shared_data import score
+
+FLOORS = {"3 references a landmark": {"published_precision": 99, "published_recall": 60}}
+YOUNG = ("1 landmark", "9 landmarks of 9 photos")
+NEAR_COPIES = 2000
 
 
-class RememberingExtractor(Extractor):
-    """The same photos go into each index."""
+def near_copies(photo):
+    """Its features, perturbed as far as cropping and compressing it again would."""
+    random, features = np.random.default_rng(0), photo.features
 
-    def __init__(self):
-        super().__init__()
-        self._known = {}
+    def perturbed(vector):
+        return unit(vector + 0.2 * unit(random.normal(size=len(vector)))).astype(np.float32)
 
-    def _features(self, picture, kept):
-        if (key := hash(picture.tobytes())) not in self._known:
-            self._known[key] = super()._features(picture, kept)
-        return self._known[key]
+    return [
+        replace(
+            photo,
+            details=photo.details.model_copy(update={"id": f"copy-{number}"}),
+            features=replace(features, descriptor=perturbed(features.descriptor), witness=perturbed(features.witness)),
+        )
+        for number in range(NEAR_COPIES)
+    ]
 
 
-def indexes():
-    entries = list_source(manifest := PHOTOS / "landmarks" / "index.csv", labeled=True)
-    with manifest.open(encoding="utf-8") as file:
-        named, seen = list(zip(entries, (row["true_landmark"] for row in csv.DictReader(file)), strict=True)), Counter()
-    campus = list_source(PHOTOS / "campus" / "index.csv", labeled=True)
+def indexes(places, distractors):
+    everything = [photo for place in places for photo in place] + distractors
     return {
-        "3 references a landmark": [
-            entry for entry, name in named if seen.update([name]) or not name or seen[name] <= 3
-        ],
-        "no tags": [replace(entry, labels=entry.labels.model_copy(update={"tags": ()})) for entry in entries],
-        "no distractors": [entry for entry, name in named if name],
-        "with campus": entries + [replace(entry, id=f"campus/{entry.id}") for entry in campus],
+        "3 references a landmark": [photo for place in places for photo in place[:3]] + distractors,
+        YOUNG[0]: places[0],
+        YOUNG[1]: [photo for place in places[:9] for photo in place[:9]],
+        f"with {NEAR_COPIES:,} near-copies of one photo": everything + near_copies(places[0][0]),
     }
 
 
+def report_misplaced(places, distractors, each, trained):
+    """Some references of each landmark are moved far away, and crops of them are asked."""
+    precise = [[photo for photo in place if photo.position.radius_m <= USABLE_M][:each] for place in places]
+    moved = {
+        photo.details.id: replace(photo, position=Position(-50 + number, -30 + 0.1 * offset))
+        for number, photos in enumerate(precise)
+        for offset, photo in enumerate(photos)
+    }
+    photos = [moved.get(photo.details.id, photo) for place in places for photo in place] + distractors
+    geotagger, errors_m = geotagger_on(photos, trained=trained), []
+    for photo, *_ in precise:
+        whole = Image.open(io.BytesIO(photo.rendition))
+        crop = whole.crop((whole.width // 10, whole.height // 10, whole.width * 9 // 10, whole.height * 9 // 10))
+        if pin := geotagger.locate(encode(crop, quality=90)).location:
+            errors_m.append(metres(to_points(pin.lat, pin.lon), photo.position.point))
+    wrong = sum(error >= PLACE_M for error in errors_m)
+    counts = {"crops": len(precise), "right_pins": len(errors_m) - int(wrong), "wrong_pins": int(wrong)}
+    reported = len(geotagger.index.snapshot.models.landmarks.misplaced) if trained else None
+    report("misplaced", moved=len(moved), trained="yes" if trained else "no", reported=reported, **counts)
+    return counts
+
+
 def main():
-    extractor, queries = RememberingExtractor(), list_source(PHOTOS / "landmarks" / "queries.csv", labeled=False)
-    for name, entries in indexes().items():
-        writer = IndexWriter(Store(scratch()))
-        writer.create(extractor.model)
-        assert not any(error for _, error in add_entries(writer, extractor, entries, available_cores()))
-        train_index(writer)
-        geotagger = Geotagger.open(writer.store.location)
-        geotagger.index.snapshot = replace(geotagger.index.snapshot, extractor=extractor)
-        results = [result.model_dump() for result in map_in_order(geotagger.locate, queries, available_cores())]
-        report("robustness", index=name, **pick(score("landmarks", results), *LANDMARK_FIGURES[:4]))
+    floors, landmarks = Floors(), by_landmark()
+    distractors, places = landmarks.pop(""), list(landmarks.values())
+    for each, trained in ((1, False), (3, True)):
+        floors.hold("misplaced", report_misplaced(places, distractors, each, trained), at_most={"wrong_pins": 2})
+    for name, photos in indexes(places, distractors).items():
+        geotagger = geotagger_on(photos)
+        figures = pick(score("flickr", results(geotagger, "flickr")), "right_pins", "wrong_pins")
+        shown = dict.fromkeys(("published_precision", "published_recall"))
+        if name not in YOUNG:  # most of the queries' landmarks are not in those
+            shown = pick(score("landmarks", results(geotagger, "landmarks")), *shown)
+        report(
+            "robustness",
+            index=name,
+            **{f"flickr: {key}": value for key, value in figures.items()},
+            **{f"landmarks: {key}": value for key, value in shown.items()},
+        )
+        floors.hold(name, figures | shown, FLOORS.get(name, {}), {"wrong_pins": 2} if name in YOUNG else {})
+    floors.require()

@@ -27,11 +27,9 @@ from tests.support.commands import geotag
 
 def answer_ms(shard, trained, features):
     preset, started = preset_of(shard.layout.model), time.perf_counter()
-    shortlist = retrieve(
-        features, Searcher(preset, Shards([shard]), shard.version, trained.landmarks, trained.transforms)
-    )
+    shortlist = retrieve(features, Searcher(preset, Shards([shard]), shard.version, trained))
     verification = verify(shortlist, preset.rows_to_verify(shortlist))
-    decide(verification, preset.place_evidence(verification), trained.calibration, "fused")
+    decide(verification, preset.place_evidence(verification), "fused")
     return 1000 * (time.perf_counter() - started)
 
 

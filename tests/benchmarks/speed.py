@@ -1,24 +1,27 @@
-"""Photos per CPU second beside the baseline, one thread each, decoding included.
+"""Photos per CPU second beside two peers, one thread each, decoding included.
 
-The baseline is DINOv2-small in transformers, float32, 224 px, and the nearest class token in FAISS. All take turns
-on the same photos, so that a change in the machine's speed hits each alike.
+The baseline is DINOv2-small in transformers, float32, 224 px, and the nearest class token in FAISS. The fastest peer
+is the same model exported to ONNX, with its MatMuls in int8. All take turns on the same photos, so that a change in the
+machine's speed hits each alike.
 """
 
 import time
-from dataclasses import replace
 
 import faiss
 import numpy as np
+import onnxruntime
 import torch
+from onnxruntime.quantization import quantize_dynamic
 from PIL import Image
 from transformers import Dinov2Model
 
 from geotag import Geotagger
+from geotag.arrays import unit
 from geotag.features.model import DEFAULT_MODEL, Backbone
-from geotag.locating.retrieval import Tuning
-from tests.benchmarks.common import built_index, query_paths, report
+from tests.benchmarks.common import built_index, query_paths, report, scratch
 
 TURN = 25
+STRIDES = {"flickr": 4, "landmarks": 12}
 
 
 class Baseline:
@@ -31,36 +34,46 @@ class Baseline:
     def locate(self, path):
         pixels = np.asarray(Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC)) / 255
         pixels = ((pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).astype(np.float32)
+        return self.index.search(unit(self.describe(pixels.transpose(2, 0, 1)[None])), 1)
+
+    def describe(self, pixels):
         with torch.inference_mode():
-            token = self.model(torch.from_numpy(pixels).permute(2, 0, 1)[None]).pooler_output
-        return self.index.search(torch.nn.functional.normalize(token).numpy(), 1)
+            return self.model(torch.from_numpy(pixels)).pooler_output.numpy()
 
 
-def main():
-    torch.set_num_threads(1)
-    faiss.omp_set_num_threads(1)
-    geotagger = Geotagger.open(built_index("landmarks"), device="cpu")
-    systems = {
-        "baseline": Baseline(geotagger.index.snapshot.state.photos),
-        "default": geotagger,
-        "--no-glance": replace(geotagger, tuning=Tuning(glance=False)),
-        **{preset: Geotagger.open(built_index("landmarks", preset), device="cpu") for preset in ("accurate", "paper")},
-    }
-    paths = query_paths()[::3]
+class FastestPeer(Baseline):
+    def __init__(self, references):
+        super().__init__(references)
+        exported, quantised = scratch() / "float.onnx", scratch() / "int8.onnx"
+        torch.onnx.export(self.model, (torch.zeros(1, 3, 224, 224),), exported, input_names=["pixels"], dynamo=False)
+        quantize_dynamic(exported, quantised, op_types_to_quantize=["MatMul"])
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(quantised, options, providers=["CPUExecutionProvider"])
+
+    def describe(self, pixels):
+        return self.session.run(None, {"pixels": pixels})[1]
+
+
+def cpu_ms(systems, paths):
     seconds = dict.fromkeys(systems, 0.0)
-    for system in systems.values():
-        for path in paths[:5]:
-            system.locate(path)
     for start in range(0, len(paths), TURN):
         for name, system in systems.items():
             began = time.process_time()
             for path in paths[start : start + TURN]:
                 system.locate(path)
             seconds[name] += time.process_time() - began
-    for name, total in seconds.items():
-        report(
-            "speed",
-            system=name,
-            CPU_ms_a_photo=1000 * total / len(paths),
-            times_the_baseline=seconds["baseline"] / total,
-        )
+    return {name: 1000 * total / len(paths) for name, total in seconds.items()}
+
+
+def main():
+    torch.set_num_threads(1)
+    faiss.omp_set_num_threads(1)
+    geotagger = Geotagger.open(built_index("landmarks"), device="cpu")
+    references = geotagger.index.snapshot.state.photos
+    systems = {"baseline": Baseline(references), "fastest peer": FastestPeer(references), "geotag": geotagger}
+    cpu_ms(systems, query_paths()[1:11])  # loads the witness, and compiles the loops
+    for name, stride in STRIDES.items():
+        ms = cpu_ms(systems, query_paths(name)[::stride])
+        times = {f"times the {peer}": ms[peer] / ms["geotag"] for peer in ("baseline", "fastest peer")}
+        report("speed", queries=name, **{f"{system}, ms": each for system, each in ms.items()}, **times)

@@ -7,11 +7,14 @@ import numpy as np
 
 from geotag.geo import metres, to_points
 from geotag.index.search import Shards
+from geotag.locating import proof
+from geotag.locating.renditions import decode_rendition
 from geotag.locating.retrieval import Searcher, retrieve
 from geotag.locating.verification import verify
 from geotag.locating.witnessing import add_testimony
 from geotag.models.landmarks import Landmarks
 from geotag.models.logit import Example
+from geotag.models.spots import Viewpoints
 from geotag.models.trained import TrainedModels
 from geotag.options import PLACE_M
 from geotag.parallel import available_cores, map_in_order
@@ -49,7 +52,10 @@ class Trial:
     """For Flickr: whether it lies in the city of an indexed place, which it then may show or not."""
     glance: Example
     example: Example | None
-    viewpoints: object
+    viewpoints: Viewpoints | None
+    members: list
+    verified: list
+    """For each place, the ids of the references that a proof would be sought in."""
 
 
 @cache
@@ -123,10 +129,33 @@ def trial(index, query, searcher, indexed_points):
     glance, _ = weigh(retrieve(query.glance, searcher))
     if glance is None:
         return None
-    shortlist, example, viewpoints = retrieve(query.features, searcher), None, None
+    shortlist, found = retrieve(query.features, searcher), (None, None, [], [])
     if shortlist.hits.similarities.max(initial=0) >= MIN_SIMILARITY:
         places = add_testimony(*weigh(shortlist), query.features.witness)
-        example = Example(places.evidence, 1.0 * is_right(places.points))
-        viewpoints = places.viewpoints, places.members
+        ids = [[shortlist.hits.details(row).id for row in rows] for rows in places.verified]
+        found = Example(places.evidence, 1.0 * is_right(places.points)), places.viewpoints, places.members, ids
     glanced = Example(glance.evidence, 1.0 * is_right(glance.points))
-    return Trial(index, query, bool(is_right(indexed_points).any()), glanced, example, viewpoints)
+    return Trial(index, query, bool(is_right(indexed_points).any()), glanced, *found)
+
+
+def proved(trial, best):
+    """The trial's example, with the geometric proof for one of its places."""
+    score = proof_score(trial.query.set, trial.query.path, frozenset(trial.verified[best]))
+    evidence = {**trial.example.evidence, "proof": score * (np.arange(len(trial.members)) == best)}
+    return replace(trial.example, evidence=evidence)
+
+
+@cache
+def proof_score(name, path, ids):
+    return proof.proof_score(query_sift(name, path), map(reference_sift, ids))
+
+
+@cache
+def query_sift(name, path):
+    return proof.sift_of(decode((PHOTOS / name / path).read_bytes(), proof.PROOF_AREA).pixels)
+
+
+@cache
+def reference_sift(id):
+    (photo,) = (photo for photo, _ in references(id.partition("/")[0]) if photo.details.id == id)
+    return proof.sift_of(decode_rendition(photo.rendition))

@@ -15,8 +15,9 @@ needs_photos = pytest.mark.skipif(not PHOTOS.is_dir(), reason="../shared/photos 
 needs_uploads = pytest.mark.skipif(not UPLOADS.is_dir(), reason="../shared/uploads is absent")
 
 
-def score(name, results):
-    """The scorer's figures for results, given as dicts, on the set of this name."""
+def score(name, results, queries=None):
+    """The scorer's figures for results, given as dicts, on the set of this name, or on some of its `queries`."""
     lines = "".join(json.dumps(result) + "\n" for result in results)
-    command = [sys.executable, PHOTOS / "score", PHOTOS / name / "queries.csv", "/dev/stdin"]
+    scorer = "score-uploads" if name == "flickr" else "score"
+    command = [sys.executable, PHOTOS / scorer, queries or PHOTOS / name / "queries.csv", "/dev/stdin"]
     return json.loads(subprocess.run(command, input=lines, capture_output=True, text=True, check=True).stdout)

@@ -1,9 +1,25 @@
-"""One-to-one correspondences between two photos' binary elements."""
+"""One-to-one correspondences between two photos' elements."""
 
 import numpy as np
 
 from geotag.arrays import Array, compiled
 from geotag.bits import MAX_WORD_DISTANCE, popcount
+
+# Lowe's ratio test. His 0.8 lets through twice the chance matches between photos of like buildings.
+_MAX_DISTANCE_RATIO = 0.75
+
+
+def distinct_nearest(query: Array, reference: Array) -> tuple[Array, Array]:
+    """For (n, d) and (m, d) descriptors: the pairs that are each other's nearest, and far nearer than the next."""
+    if not len(query) or len(reference) < 2:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    ours, theirs = query.astype(np.float32), reference.astype(np.float32)
+    squared = np.square(ours).sum(axis=1)[:, None] + np.square(theirs).sum(axis=1) - 2 * ours @ theirs.T
+    rows, nearest, their_nearest = np.arange(len(query)), squared.argmin(axis=1), squared.argmin(axis=0)
+    least = squared[rows, nearest]
+    squared[rows, nearest] = np.inf
+    kept = (their_nearest[nearest] == rows) & (least < _MAX_DISTANCE_RATIO**2 * squared.min(axis=1))
+    return rows[kept], nearest[kept]
 
 
 @compiled

@@ -10,7 +10,7 @@ from geotag.arrays import Array, random_directions, unit
 from geotag.features.devices import uses_gpu
 from geotag.features.model import DEFAULT_MODEL, Backbone
 from geotag.features.patches import PATCH_PIXELS, busiest, prepare
-from geotag.features.witness import Witness
+from geotag.features.witness import WITNESS, Witness
 from geotag.options import Device
 from geotag.parallel import use_serial_algebra
 from geotag.records import ELEMENT_BITS, Elements, FeatureModel, Features
@@ -46,8 +46,8 @@ class Extractor:
         use_serial_algebra()
         backbone = Backbone.find(model or DEFAULT_MODEL)
         width = backbone.config["hidden_size"]
-        self.witness = Witness(witness_model, device, of_index.witness if of_index else None)
-        stored = of_index.witness if of_index else self.witness.model
+        self.witness = Witness(witness_model, device)
+        stored = of_index.witness if of_index else WITNESS
         self.model = FeatureModel(
             name=backbone.name, sha256=backbone.digest, dimension=width, patches=patches, witness=stored
         )

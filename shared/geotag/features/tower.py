@@ -15,7 +15,6 @@ from geotag.files import write_atomically, writing
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_WITNESS = "google/siglip2-base-patch16-224"
 _PREFIX = "vision_model."
 # SigLIP's config.json leaves out whatever is as in its base model.
 _BASE_CONFIG = {

@@ -9,24 +9,28 @@ from geotag.arrays import Array, unit
 from geotag.errors import SetupError
 from geotag.features.devices import uses_gpu
 from geotag.features.patches import squash
-from geotag.features.tower import DEFAULT_WITNESS, ImageTower
+from geotag.features.tower import ImageTower
 from geotag.options import Device
 from geotag.records import WitnessModel
+
+WITNESS = WitnessModel(
+    name="google/siglip2-base-patch16-224",
+    sha256="18961e504f32bb65c0c1bb0ae3d0b23b7b2d587c733644d3df1be655b4a52fb5",
+    dimension=768,
+)
 
 
 class Witness:
     """Loaded on first use, since most photos never need it. Safe to call from several threads."""
 
-    def __init__(self, source: str | None, device: Device, required: WitnessModel | None = None) -> None:
-        """`required` is the one whose vectors an index holds. `source` says where else its weights are to be had."""
-        self._source, self._device, self._required = source, device, required
+    model = WITNESS
+
+    def __init__(self, source: str | None, device: Device) -> None:
+        """`source` says where the weights are to be had, if not on the hub."""
+        self._source, self._device = source or WITNESS.name, device
         self._lock = threading.RLock()
         self._tower: ImageTower | None = None
         self._runtime: Callable[[Array], Array] | None = None
-
-    @property
-    def model(self) -> WitnessModel:
-        return self._required or _model_of(self._find())
 
     def __call__(self, pixels: Image.Image) -> Array:
         """A vector of length 1."""
@@ -50,14 +54,9 @@ class Witness:
     def _find(self) -> ImageTower:
         with self._lock:
             if self._tower is None:
-                required = self._required
-                tower = ImageTower.find(self._source or (required.name if required else DEFAULT_WITNESS))
-                if required and tower.digest != required.sha256:
-                    reason = f"the index's second witness is {required.name}, not {tower.name}"
-                    raise SetupError("model_mismatch", f"{reason}; use that model, or run `geotag index rebuild`")
+                tower = ImageTower.find(self._source)
+                if tower.digest != WITNESS.sha256:
+                    reason = f"{tower.name} is not {WITNESS.name}, the only witness that confidence is calibrated for"
+                    raise SetupError("bad_model", reason)
                 self._tower = tower
             return self._tower
-
-
-def _model_of(tower: ImageTower) -> WitnessModel:
-    return WitnessModel(name=tower.name, sha256=tower.digest, dimension=tower.config["hidden_size"])

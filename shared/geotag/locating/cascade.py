@@ -29,12 +29,15 @@ class Cascade:
     def __init__(self, extractor: AnyExtractor, threshold: float, *, may_glance: bool, may_turn: bool) -> None:
         self._extractor, self._threshold, self._may_glance, self._may_turn = extractor, threshold, may_glance, may_turn
         self.answer: Attempt
+        self.turn = 0
+        """Degrees anticlockwise by which the present pass's pixels are turned."""
 
     def passes(self, pixels: Image.Image) -> Iterator[Pass]:
         yield from self._glance_then_full_pass(pixels)
         upright, verification = self.answer, self.answer.estimate.verification
         if self._may_turn and upright.estimate.confidence < self._threshold:
             if turn := verification.shortlist.searcher.preset.turn_to_upright(verification):
+                self.turn = turn
                 yield from self._glance_then_full_pass(pixels.rotate(turn, expand=True))
             # A second try is a second chance to be fooled, so it counts only when it settles the matter.
             if self.answer.estimate.confidence < self._threshold:

@@ -15,6 +15,8 @@ from geotag.models.spots import Viewpoints
 
 # One lucky reference should not carry a place, and a young place has no more than this.
 _BEST_FEW = 3
+# Between photos of one place, for either model. It stands in for the photos that a place lacks.
+_TYPICAL_COSINE = 0.6
 # With this many rivals, a lead counts half of what it would against a whole index.
 _RIVALS_FOR_HALF_A_CONTEST = 3
 
@@ -56,6 +58,15 @@ def mean_of_best(values: Array, members: list[Array], background: float) -> Arra
     """`background` stands in for the references that a place lacks, and for those that score less."""
     padded = [sorted([*values[rows].tolist(), *[background] * _BEST_FEW], reverse=True) for rows in members]
     return np.array([sum(place[:_BEST_FEW]) / _BEST_FEW for place in padded])
+
+
+def spread(between: Array, twin: float) -> float:
+    """By how much a place's photos are less alike than is typical, from the cosines of its best few with all of it.
+
+    Photos as alike as `twin` are a burst, which says nothing of how a place varies.
+    """
+    nearest = np.sort(np.where(between[:_BEST_FEW] < twin, between[:_BEST_FEW], -np.inf))[:, -_BEST_FEW:]
+    return float(np.where(np.isfinite(nearest), _TYPICAL_COSINE - nearest, 0).sum() / (_BEST_FEW * len(nearest)))
 
 
 def contest_of(places: int) -> float:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.dvem.matching import mutual_nearest
 from geotag.dvem.scoring import element_clouds, geo_distinctiveness, location_scores, regions_of
 from geotag.dvem.verification import Matches
 from geotag.locating.retrieval import Shortlist
@@ -85,13 +84,6 @@ class Verification:
         second = np.sort(np.vstack([nearest, np.full((2, nearest.shape[1]), _UNMATCHED_DISTANCE)]), axis=0)[1]
         margins = np.maximum(second - nearest - _NOISE_BITS, 0)
         return np.asarray(np.sqrt(np.square(margins).mean(axis=1)) / _ADVANTAGE_UNIT_BITS)
-
-    def likeness_between(self, row: int, other: int) -> float:
-        """Of two verified hits."""
-        if not self.references.keys() >= {row, other}:
-            return 0
-        mutual, _, nearest = mutual_nearest(self.references[row].elements.codes, self.references[other].elements.codes)
-        return float(LIKENESS[nearest[mutual]].sum() / len(nearest))
 
     def dvem(self, locations: list[Array]) -> Array:
         """DVEM's score for each location, given as rows of verified hits."""

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from geotag.arrays import Array, unit
-from geotag.locating.places import Places, mean_of_best, per_place, with_leads
+from geotag.arrays import Array, ridge_weights, unit
+from geotag.locating.places import Places, lead, mean_of_best, per_place, spread
 from geotag.locating.verification import Verification
 from geotag.models.calibration import ordinary_photo
 
 # What a look-alike from somewhere else typically scores. It stands in for missing rivals and missing references.
-_BACKGROUND = {"witness": 0.3, "raw": 0.65}
+_BACKGROUND = 0.3
+# Photos this alike are a burst, which says nothing of how a place varies.
+_TWIN_COSINE = 0.95
 
 FromRendition = Callable[[str], Array]
 """The vector of the reference with this id, where the index does not hold it."""
@@ -27,26 +29,20 @@ def add_testimony(
             for row in rows
         ]
     )
-    cosines, raw = np.full(len(hits), -1.0), np.full(len(hits), -1.0)
     # All photos have much in common. What is left without that is what this one shows.
-    cosines[rows] = unit(vectors - ordinary_photo()) @ unit(query - ordinary_photo())
-    raw[rows] = vectors @ query
+    vectors, query = unit(vectors - ordinary_photo()), unit(query - ordinary_photo())
+    cosines, between = vectors @ query, vectors @ vectors.T
+    ranked = np.argsort(-cosines, kind="stable")
+    members = [ranked[np.isin(rows[ranked], place)] for place in places.members]
+    few = mean_of_best(cosines, members, _BACKGROUND)
     evidence = {
-        "witness": per_place(np.maximum, cosines, places.members),
-        "witness_few": mean_of_best(cosines, places.members, _BACKGROUND["witness"]),
-        "raw": per_place(np.maximum, raw, places.members),
-        "raw_few": mean_of_best(raw, places.members, _BACKGROUND["raw"]),
+        "witness": per_place(np.maximum, cosines, members),
+        "witness_lead": places.contest * lead(few, _BACKGROUND),
+        "witness_share": places.contest * per_place(np.add, ridge_weights(between, cosines), members),
+        # How much of the query the place's photos explain together.
+        "witness_fit": np.array(
+            [cosines[own] @ ridge_weights(between[np.ix_(own, own)], cosines[own]) for own in members]
+        ),
+        "witness_variety": np.array([spread(between[np.ix_(own, own)], _TWIN_COSINE) for own in members]),
     }
-    centred = np.zeros((len(hits), len(query)), np.float32)
-    centred[rows] = unit(vectors - ordinary_photo())
-    gap = []
-    for m in places.members:
-        m = m[cosines[m] > -1]
-        top = m[np.argsort(-cosines[m])[:3]]
-        G = centred[top] @ centred[m].T
-        G[G > 0.95] = -1
-        nn = np.sort(G)[:, -3:]
-        gap.append(np.where(nn > -1, nn - 0.6, 0).sum() / (3 * len(top)))
-    evidence["witness_variety"] = -np.array(gap)
-    evidence = with_leads(evidence, places.contest, _BACKGROUND)
     return replace(places, evidence={**places.evidence, **evidence}, stage="witnessed")

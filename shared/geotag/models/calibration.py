@@ -12,7 +12,7 @@ from geotag.arrays import Array
 from geotag.models.spots import SPOT_SIGMA_M
 from geotag.options import Method
 
-Stage = Literal["glance", "verified", "witnessed"]
+Stage = Literal["glance", "verified", "witnessed", "proved"]
 PlaceWeights = dict[Method, dict[str, float]]
 
 

@@ -52,11 +52,14 @@ def fit_radius(trials: Sequence[SpotExample], calibration: Calibration) -> float
     return max(_MIN_RADIUS_FACTOR, float(np.quantile(ratios, level, method="higher")))
 
 
-def lowered(weights: Weights, examples: Sequence[Example]) -> dict[str, float]:
-    """The weights with their bias lowered as far as the examples show beyond doubt that it is too high."""
+def excess_bias(weights: Weights, examples: Sequence[Example]) -> float:
+    """By how much the examples show beyond doubt that the bias is too high."""
     shifts = np.arange(0, -_MAX_SHIFT, -_SHIFT_STEP)
     losses = np.zeros(len(shifts))
     for example in examples:
         losses += example.weight * example.loss_by_shift(weights, shifts)
-    shift = shifts[np.argmax(losses <= losses.min() + _BEYOND_DOUBT)]
-    return {**weights, BIAS: weights[BIAS] + float(shift)}
+    return -float(shifts[np.argmax(losses <= losses.min() + _BEYOND_DOUBT)])
+
+
+def lowered(weights: Weights, excess: float) -> dict[str, float]:
+    return {**weights, BIAS: weights[BIAS] - excess}

@@ -31,7 +31,7 @@ _MAX_VOCABULARY_PHOTOS = 3000
 _VIEWPOINTS_A_PLACE = 16
 # Weak, since there are few weights to learn, and few trials to outweigh the defaults with.
 _PRIOR_STRENGTH = 10.0
-# From `python -m tests.benchmarks.defaults`, with each bias lowered by 2: as fitted, one pin in ten was wrong.
+# From `python -m tests.benchmarks.paper_defaults`, each bias lowered by 2: as fitted, one pin in ten was wrong.
 _DVEM_WEIGHTS = {BIAS: -7.37, "dvem": 0.18, "dvem_lead": 0.25, "winners_strength": 0.71, "winners_lead": 0.83}
 _DEFAULT_CALIBRATION = Calibration(
     places={
@@ -121,7 +121,7 @@ class PaperPreset(Preset):
 
     def calibrate(self, places: Sequence[Example], spots: Sequence[SpotExample]) -> Calibration:
         fitted = self.default_calibration.model_copy()
-        if places:
+        if any(example.credit.any() for example in places):  # from mistakes alone, the bias would fall for ever
             fitted.places = {method: fit(places, prior, _PRIOR_STRENGTH) for method, prior in fitted.places.items()}
         fitted.spots = fit_spots(spots, fitted.spots)
         fitted.radius_factor = fit_radius(spots, fitted)

@@ -47,29 +47,22 @@ def place_evidence(verification: Verification) -> Places | None:
     everywhere = group_by_place(shortlist, np.argsort(-chances, kind="stable"))
     members = _worth_weighing(shortlist, [rows for rows in everywhere if chances[rows[0]]], chances)
     verified = [rows[chances[rows] > 0][:_WEIGHED_A_PLACE] for rows in members]
-    similarities, likeness = shortlist.hits.similarities, verification.likeness
-    absolute = _descriptor_evidence(shortlist, members) | {
-        "likeness": per_place(np.maximum, likeness, members),
-        "likeness_few": mean_of_best(likeness, verified, _BACKGROUND["likeness"]),
-        "inliers": np.sqrt(per_place(np.maximum, verification.inliers, members)),
-        "in_place": per_place(np.maximum, verification.likeness_in_place, verified),
-        "dvem": np.sqrt(verification.dvem(verified) / verification.element_scores.shape[1]),
-        "advantage": verification.advantages(verified),
-        "gvr": np.log1p(per_place(np.add, likeness, verified)),
+    likeness, contest = verification.likeness, contest_of(len(everywhere))
+    evidence = _descriptor_evidence(shortlist, members) | {
         "whitened": per_place(np.maximum, shortlist.whitened_similarities, members),
-        "whitened_few": mean_of_best(shortlist.whitened_similarities, members, 0),
         "mmlc": per_place(np.maximum, shortlist.class_scores, members),
+        "likeness_few": mean_of_best(likeness, verified, _BACKGROUND["likeness"]),
+        "in_place": per_place(np.maximum, verification.likeness_in_place, verified),
+        "inliers": np.sqrt(per_place(np.maximum, verification.inliers, members)),
+        "dvem": np.sqrt(verification.dvem(verified) / verification.element_scores.shape[1]),
+        "gvr": np.log1p(per_place(np.add, verification.element_scores.sum(axis=1), verified)),
     }
-    relative = variety(verification, members, verified, absolute["similarity"]) | {
-        "share": per_place(np.add, shortlist.shares, members),
-        "whitened_share": per_place(np.add, shortlist.whitened_shares, members),
-        "viewpoints": np.log(per_place(np.add, chances, members) + _MIN_SHARE),
-        "best_viewpoint": np.log(per_place(np.maximum, chances, members) + _MIN_SHARE),
+    evidence = with_leads(evidence, contest, _BACKGROUND) | {
+        "advantage": verification.advantages(verified),
+        "whitened_share": contest * per_place(np.add, shortlist.whitened_shares, members),
+        "variety": contest * variety(shortlist.hits.descriptors, members, evidence["similarity"]),
+        "similarity_uncontested": (1 - contest) * evidence["similarity_few"],
     }
-    contest = contest_of(len(everywhere))
-    evidence = with_leads(absolute, contest, _BACKGROUND) | {name: contest * each for name, each in relative.items()}
-    evidence["similarity_uncontested"] = (1 - contest) * mean_of_best(similarities, members, _BACKGROUND["similarity"])
-    evidence["contest"] = np.full(len(members), contest)
     points = shortlist.hits.points[[rows[0] for rows in members]]
     return Places(members, verified, points, evidence, viewpoints, contest)
 

@@ -13,7 +13,7 @@ from geotag.locating import orientation
 from geotag.locating.presets import patch_evidence
 from geotag.locating.presets.base import AnyExtractor, ExtractorOptions, Preset, ReadPhoto
 from geotag.models.calibration import Calibration, read_default
-from geotag.models.fitting import SpotExample, fit_radius, lowered
+from geotag.models.fitting import SpotExample, excess_bias, fit_radius, lowered
 from geotag.models.logit import Example
 from geotag.records import FeatureModel, Features
 
@@ -49,9 +49,11 @@ class PatchPreset(Preset):
     def calibrate(self, places: Sequence[Example], spots: Sequence[SpotExample]) -> Calibration:
         """An index can only make the default more cautious: its own photos are far easier than a real queue."""
         fitted = self.default_calibration.model_copy()
-        fitted.places = {method: lowered(weights, places) for method, weights in fitted.places.items()}
+        fitted.places = {name: lowered(each, excess_bias(each, places)) for name, each in fitted.places.items()}
+        # Trials are not proved, which would take too long, so the witnessed ones speak for that stage too.
         witnessed = [example for example in places if "witness" in example.evidence]
-        fitted.stages = fitted.stages | {"witnessed": lowered(fitted.stages["witnessed"], witnessed)}
+        excess, stages = excess_bias(fitted.stages["witnessed"], witnessed), fitted.stages
+        fitted.stages = stages | {stage: lowered(stages[stage], excess) for stage in ("witnessed", "proved")}
         fitted.radius_factor = max(fitted.radius_factor, fit_radius(spots, fitted))
         return fitted
 

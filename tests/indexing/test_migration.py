@@ -1,0 +1,75 @@
+"""From the stored index of format 1 to format 2."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from geotag import Geotagger
+from geotag.index import compaction
+from geotag.index.store import Store
+from geotag.index.writer import IndexWriter
+from geotag.indexing.migration import migrate_index, needs_migration
+from geotag.indexing.references import make_reference
+from geotag.locating.presets.base import ExtractorOptions
+from geotag.photos.labels import Labels
+from tests.support.commands import eventually, geotag_json
+from tests.support.pictures import view
+from tests.support.references import visible
+from tests.support.stack import Workers
+
+
+@pytest.fixture
+def writer(tmp_path):
+    return IndexWriter(Store(shutil.copytree(Path(__file__).parents[1] / "index/formats/1", tmp_path / "index")))
+
+
+def test_an_interrupted_migration_changes_nothing_and_a_whole_one_changes_no_answer(writer, monkeypatch):
+    store, serving = writer.store, Geotagger.open(writer.store.location)
+    before, answer = store.latest(), serving.locate(view(1))
+    held = {version: visible(store, version) for version in store.versions()}
+    assert answer.status == "located"
+
+    def crash(_state):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as crashing, pytest.raises(KeyboardInterrupt):
+        crashing.setattr(store, "claim", crash)
+        migrate_index(writer, ExtractorOptions())
+    assert store.latest() == before
+    assert all(store.read_segment(entry, before.model) for entry in before.segments)
+
+    after = migrate_index(writer, ExtractorOptions())
+    assert (needs_migration(after), after.trainings, after.photos) == (False, before.trainings, before.photos)
+    assert {version: visible(store, version) for version in held} == held
+    assert serving.refresh()
+    for geotagger in (serving, Geotagger.open(store.location, version=before.version)):
+        migrated = geotagger.locate(view(1))
+        assert (migrated.location, migrated.landmark.label) == (answer.location, answer.landmark.label)
+        assert migrated.confidence == pytest.approx(answer.confidence, abs=1e-3)
+
+
+def test_a_migration_takes_in_what_changes_meanwhile(writer):
+    old_extractor, changed = Geotagger.open(writer.store.location).index.snapshot.extractor, []
+
+    def meanwhile(records, _total):
+        if not changed:
+            late = make_reference(old_extractor, "late", view(4, 0), Labels(lat=5, lon=6))
+            changed.append(writer.publish({"late": late, "0-0": None}, old_extractor.model))
+            compaction.merge_small(writer)
+        return records
+
+    migrate_index(writer, ExtractorOptions(), meanwhile)
+    assert set(visible(writer.store)) == {"late", "0-1", "0-2", "1-0", "1-1", "1-2"}
+    assert Geotagger.open(writer.store.location).locate(view(4, 0)).location.lat == 5
+
+
+def test_the_trainer_migrates_by_itself(writer, tmp_path):
+    def format_of_index():
+        return geotag_json("index", "info", "--index", writer.store.location)[0]["format"]
+
+    assert format_of_index() == 1
+    with Workers(tmp_path) as workers:
+        workers.start("trainer", index=writer.store.location)
+        eventually(lambda: not needs_migration(writer.store.latest()))
+    assert format_of_index() == 2
