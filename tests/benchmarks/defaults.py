@@ -4,6 +4,7 @@ Run it after changing any evidence: `make benchmark ONLY=defaults`. A fold holds
 landmarks, and whole squares of the streets and the campus. The ablations are refitted and cross-validated likewise.
 """
 
+from geotag.geo import metres
 import json
 import zlib
 from collections import Counter
@@ -27,6 +28,7 @@ FOLDS = 5
 STRENGTH = 5
 SPOT_KERNEL_M = 25
 STREET_M = 25
+AT_THE_PLACE_M = 2000
 SPOTS = (
     *("similarity", "whitened", "neighbours_share", "likeness", "resemblance", "in_place"),
     *("inliers", "dvem", "mmlc", "claim", "rarity", "solitude"),
@@ -57,9 +59,10 @@ def fold_of(trial):
 
 
 def weight_of(trial):
-    """Flickr stands for the real queue. In an indexed place's city, a geotag cannot say what a photo shows."""
+    """Flickr stands for the real queue. Elsewhere in an indexed place's city, a geotag says neither right nor wrong."""
     if trial.query.set == "flickr":
-        return 0 if trial.is_indexed else 3
+        is_there = trial.example and metres(trial.viewpoints.points, trial.query.truth).min() < AT_THE_PLACE_M
+        return 3 if is_there or not trial.is_indexed else 0
     return {"landmarks": 1.3 if trial.is_indexed else 1.5, "streets": 1, "campus": 0.3}[trial.query.set]
 
 
