@@ -58,4 +58,5 @@ def shows_another_place(key: bytes, point: Array, features: Features, searcher: 
     if features.witness is not None:
         places = add_testimony(places, verification, features.witness)
     chances, is_elsewhere = place_chances(shortlist, places, "fused"), metres(places.points, point) > PLACE_M
-    return bool(chances[is_elsewhere].max(initial=0) >= max(_MIN_DOUBT, 2 * chances[~is_elsewhere].sum()))
+    has_votes = np.array([(rows < NEIGHBOURS).sum() >= _MIN_MAJORITY for rows in places.members])
+    return bool(chances[is_elsewhere & has_votes].max(initial=0) >= max(_MIN_DOUBT, 2 * chances[~is_elsewhere].sum()))
