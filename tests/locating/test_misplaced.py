@@ -21,7 +21,7 @@ HERE, THERE = to_points(10, 20), to_points(40, 20)
 
 @pytest.mark.parametrize(
     ("here", "there", "similarity", "expected"),
-    [(0, 2, 0.7, True), (0, 1, 0.7, False), (2, 6, 0.7, True), (3, 4, 0.7, False), (0, 8, 0.3, False)],
+    [(0, 2, 0.7, True), (0, 1, 0.7, False), (2, 6, 0.7, True), (3, 4, 0.7, False), (0, 8, 0.2, False)],
 )
 def test_a_position_is_doubted_when_more_near_photos_agree_on_another(here, there, similarity, expected):
     points = np.array([HERE] * here + [THERE] * there)

@@ -14,11 +14,11 @@ from geotag.records import Features
 # A reference's position is doubted, or not, by where this many of its nearest photos were taken.
 NEIGHBOURS = 8
 # Below this, a neighbour shows something else, and has no vote.
-_MIN_SIMILARITY = 0.4
+_MIN_SIMILARITY = 0.3
 # With fewer, it is one photo's word against another's.
 _MIN_MAJORITY = 2
-# A pin needs four to one, so a reference that may show another place with this confidence cannot vouch for its own.
-_MIN_DOUBT = 0.2
+# Low, since a reference that is wrongly doubted costs a pin, and one that is wrongly trusted makes a wrong one.
+_MIN_DOUBT = 0.1
 # Hits further down can lower a confidence, but cannot win.
 _HITS_CHECKED = 4
 
