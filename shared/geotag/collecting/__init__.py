@@ -1,0 +1,1 @@
+"""References from Wikimedia Commons, for an operator who has none."""
