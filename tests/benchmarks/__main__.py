@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 
 ALL = [
-    *("accuracy", "robustness", "methods", "dvem_grid", "mmlc", "discovery"),
+    *("accuracy", "robustness", "methods", "dvem_grid", "mmlc", "discovery", "words", "timeline"),
     *("speed", "interfaces", "stream", "live", "scale", "training", "chaos", "memory"),
 ]
 

@@ -4,7 +4,6 @@ Run it after changing any evidence: `make benchmark ONLY=defaults`. A fold holds
 landmarks, and whole squares of the streets and the campus. The ablations are refitted and cross-validated likewise.
 """
 
-from geotag.geo import metres
 import json
 import zlib
 from collections import Counter
@@ -14,6 +13,7 @@ from itertools import chain
 
 import numpy as np
 
+from geotag.geo import metres
 from geotag.locating.proof import MIN_CONFIDENCE, is_in_doubt
 from geotag.models.calibration import Calibration, ordinary_photo
 from geotag.models.fitting import fit_radius, spot_examples

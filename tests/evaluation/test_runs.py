@@ -4,11 +4,14 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
+from geotag.evaluation.figures import figures
+from geotag.evaluation.rejudging import at_threshold
 from geotag.evaluation.runs import Evaluator, Truth, read_run
 from geotag.geo import Position
+from geotag.photos.labels import Authorship
 from geotag_workers.demo.scenes import Scene
 from tests.support.commands import geotag, geotag_json
-from tests.support.pictures import encode, gps_exif, view
+from tests.support.pictures import UNINDEXED_SCENE, encode, gps_exif, view
 from tests.support.runs import query
 
 OWN = "index/red-lighthouse-0.jpg"
@@ -30,6 +33,14 @@ def test_a_query_matches_neither_itself_nor_a_copy_nor_on_request_its_uploader(g
     assert not [id for id in references(Evaluator(geotagger, True)("new", view(), uploader)) if id[-5] == best[-5]]
 
 
+def test_a_region_is_scored_and_comes_back_where_a_higher_threshold_takes_the_pin(geotagger):
+    said, vienna = Authorship(tags=["wien", "austria"]), Truth(Position(48.2, 16.37))
+    run = [Evaluator(replace(geotagger, threshold=0))("a", view(UNINDEXED_SCENE), vienna, said=said)]
+    assert (run[0].region, figures(run)["city_precision"]) == (None, 0)
+    found = figures([at_threshold(run[0], 0.99)])
+    assert (found["right_city_share"], found["city_precision"], found["published_share"]) == (100, 100, 0)
+
+
 def test_own_gps_is_the_truth_and_is_hidden_from_the_pipeline(geotagger):
     evaluated = Evaluator(geotagger)("a", encode(Scene(0).view(50), exif=gps_exif(1, 2)), Truth())
     assert (evaluated.source, evaluated.evaluation.truth) == ("visual", (1, 2))
@@ -41,7 +52,7 @@ def test_evaluate_saves_a_run_that_gives_the_same_figures_and_gates_a_release(sc
     arguments = "evaluate", scenes / "queries.csv", "--index", scenes_index
     (found,) = geotag_json(*arguments, "--output", good)
     assert (found["hit_rate"], found["with_a_reference_in_radius"]["hit_rate"]) == (77.8, 100)
-    assert set(found["mean_ms"]) == {"decode", "features", "search", "verify"}
+    assert set(found["mean_ms"]) - {"proof"} == {"decode", "features", "search", "verify", "witness", "words"}
     assert geotag_json("evaluate", good, "--index", scenes_index, "--report", tmp_path / "report.html") == [found]
     assert f"<b>{scenes_index}</b>" in (tmp_path / "report.html").read_text()
     table = geotag(*arguments, "--output", bad, "--threshold", 1).stdout

@@ -10,10 +10,14 @@ from geotag_workers.demo.scenes import Scene
 from tests.support.api import start_api
 from tests.support.browser import PHONE, choose, expect, open_page, scrolls_sideways
 from tests.support.commands import geotag
+from tests.support.doubt import doubtful_view
 from tests.support.pictures import UNINDEXED_SCENE, encode, gps_exif, view
 from tests.support.stack import Workers
 
 pytestmark = pytest.mark.xdist_group("api")
+
+TITLED = b"""<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:dc="http://purl.org/dc/elements/1.1/">
+<rdf:Description dc:title="Wien, Austria"/></rdf:RDF>"""
 
 
 @pytest.fixture(scope="module")
@@ -34,12 +38,20 @@ def test_a_body_or_a_form_gets_the_result_that_python_gives(api, geotagger):
     assert api.post("/explain?id=a", content=view(2)).json()["result"] == expected
 
 
-def test_a_hint_elsewhere_lowers_the_confidence(api):
+def test_a_hint_elsewhere_lowers_the_confidence(api, geotagger):
+    doubtful = doubtful_view(geotagger)
     plain, hinted = (
-        api.post("/locate", content=view(2), params=hint).json()["confidence"]
+        api.post("/locate", content=doubtful, params=hint).json()["confidence"]
         for hint in ({}, {"near_lat": -80, "near_lon": 0, "near_radius_m": 10})
     )
     assert hinted < plain
+
+
+def test_the_query_carries_words_as_python_does(api, geotagger):
+    said = {"id": "a", "user": "anna", "title": "Austria", "taken": "2024-05-04T12:00:00+02:00"}
+    expected = geotagger.locate(view(UNINDEXED_SCENE), tags=["cat", "dog", "wien"], **said)
+    answer = api.post("/locate", content=view(UNINDEXED_SCENE), params=said | {"tags": ["cat", "dog;wien"]}).json()
+    assert (answer, answer["region"]["city"]) == (expected.model_dump(mode="json"), "Vienna")
 
 
 def test_similar(api):
@@ -53,6 +65,7 @@ def test_similar(api):
         ("/similar", {"content": b""}, 422, "not_a_photo"),
         ("/similar?count=0", {"content": b"x"}, 400, "bad_message"),
         ("/locate?near_lat=95&near_lon=0&near_radius_m=1", {"content": b"x"}, 400, "bad_message"),
+        ("/locate?taken=yesterday", {"content": b"x"}, 400, "bad_message"),
         ("/locate?near_lat=5", {"content": b"x"}, 400, "bad_message"),
         ("/locate", {"files": {"a": b"x", "b": b"y"}}, 400, "bad_message"),
         (
@@ -124,7 +137,6 @@ def test_as_it_comes_the_page_shows_the_index_and_an_answer_and_loads_nothing_fr
         choose(page, ("a.jpg", view(2)))
         expect(page.locator(".card h2")).to_have_text(Scene(2).name)
         expect(page.locator(".basis")).to_contain_text("Rests on pixels.")
-        expect(page.locator("#map .town").first).to_be_attached()
         expect(page.locator(".leaflet-tile-loaded").first).to_be_attached()
         expect(page.locator(".leaflet-control-scale")).to_contain_text("km")
         assert page.locator("#map .reference").count() == 8
@@ -136,4 +148,9 @@ def test_as_it_comes_the_page_shows_the_index_and_an_answer_and_loads_nothing_fr
         pictures = page.locator(".evidence img")
         widths = pictures.evaluate_all("all => Promise.all(all.map(each => each.decode().then(() => each.width)))")
         assert (len(widths), widths[0] > 300, min(widths) > 150) == (5, True, True)
+
+        choose(page, ("b.jpg", encode(Scene(UNINDEXED_SCENE).view(100), xmp=TITLED)))
+        expect(page.locator(".card h2", has_text="No pin")).to_contain_text("probably near Vienna, Austria")
+        page.locator(".card", has_text="No pin").get_by_text("Show on map").click()
+        expect(page.locator("#map .town").first).to_be_attached()
         assert all(request.startswith((url, f"blob:{url}", "data:")) for request in requests)

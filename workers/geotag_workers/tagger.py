@@ -85,4 +85,6 @@ class Tagger:
         return outputs
 
     def _locate(self, upload: Upload, data: bytes) -> Result:
-        return retry_outages(lambda: self._service.locate(data, upload.id, upload.near, upload.labels.position))
+        return retry_outages(
+            lambda: self._service.locate(data, upload.id, upload.near, upload.labels.position, upload.labels)
+        )

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from geotag.arrays import Array
+from geotag.cities import country_at
 from geotag.evaluation.runs import LOWEST_THRESHOLD, EvaluatedResult
-from geotag.geo import metres, to_points
+from geotag.geo import Position, metres, to_points
 from geotag.mmlc.tags import tag_key
 from geotag.options import METHODS, PLACE_M, Method
+from geotag.words.reading import CITY_M
 
 RADII_M = (25, 100, 1000, 25_000, 200_000, 750_000, 2_500_000)
 TOP_N = (1, 3, 5)
@@ -135,6 +137,26 @@ def headline(run: Sequence[EvaluatedResult], radius_m: float) -> dict[str, Any]:
         "inside_own_radius": percent((errors <= radii).sum(), len(errors)),
         "median_radius_m": _median(radii),
         "landmark_named_right": percent(sum(named), len(named)),
+        **regions(run),
+    }
+
+
+def regions(run: Sequence[EvaluatedResult]) -> dict[str, float | None]:
+    """A pin names a city too. One at sea has no country to be right or wrong about."""
+    cities, countries = [], []
+    for query in run:
+        if not (truth := query.evaluation.truth):
+            continue
+        if (at := query.location or query.region) and at.lat is not None and at.lon is not None:
+            cities.append(metres(to_points(at.lat, at.lon), to_points(*truth)) < CITY_M)
+        elif query.region and (country := country_at(Position(*truth))):
+            countries.append(query.region.country == country)
+    with_truth = sum(bool(query.evaluation.truth) for query in run)
+    return {
+        "right_city_share": percent(sum(cities), with_truth),
+        "city_precision": percent(sum(cities), len(cities)),
+        "right_country_only_share": percent(sum(countries), with_truth),
+        "country_only_precision": percent(sum(countries), len(countries)),
     }
 
 

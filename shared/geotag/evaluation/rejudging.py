@@ -22,4 +22,5 @@ def at_threshold(query: EvaluatedResult, threshold: float) -> EvaluatedResult:
         query.status, query.source, query.landmark = "located", "visual", pin.landmark
         query.location = Location(lat=best.lat, lon=best.lon, radius_m=pin.radius_m)
         query.place = nearest_city(Position(best.lat, best.lon))
+    query.region = None if query.location else query.evaluation.region
     return query

@@ -1,6 +1,6 @@
 """A run: each query's result, with its truth and what is needed to judge it. Stored as JSON Lines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from geotag.options import METHODS, PLACE_M, Method
 from geotag.photos.labels import Authorship
 from geotag.photos.sources import MANIFEST_SUFFIXES, Entry, list_source
 from geotag.photos.tables import read_rows
-from geotag.results import Landmark, Result
+from geotag.results import Landmark, Region, Result
 
 THUMBNAIL_PIXELS = 200
 # The lowest threshold that a report tries. A less sure guess of an unknown place needs no thumbnail.
@@ -66,6 +66,8 @@ class Pin(BaseModel):
 class Evaluation(BaseModel):
     setup: Setup | None = None
     pin: Pin | None = None
+    region: Region | None = None
+    """What its words say, which is published only where there is no pin."""
     truth: tuple[float, float] | None = None
     kind: str | None = None
     landmark: str | None = None
@@ -128,13 +130,18 @@ class Evaluator:
     def __call__(
         self, id: str, photo: Source, truth: Truth, near: Area | None = None, said: Authorship | None = None
     ) -> EvaluatedResult:
-        run = partial(run_blind, self.geotagger.pipeline(), user=truth.user if self.exclude_uploader else None)
+        run = partial(
+            run_blind,
+            replace(self.geotagger.pipeline(), uses_time=False),
+            user=truth.user if self.exclude_uploader else None,
+        )
         examination = examine_source(run, photo, id, near, said=said)
         position, attempt = truth.position or examination.own_position, examination.attempt
         estimates = self._estimates(attempt) if attempt else {}
         evaluation = Evaluation(setup=self._setup, kind=truth.kind, landmark=truth.landmark)
         if attempt and attempt.estimate.candidates:
             evaluation.pin = Pin(radius_m=attempt.estimate.radius_m, landmark=attempt.estimate.landmark)
+        evaluation.region = examination.words.region() if examination.words else None
         evaluation.seconds = dict(examination.seconds) if self.keeps_times else {}
         evaluation.methods = {method: _guess(estimate, position) for method, estimate in estimates.items()}
         if position:

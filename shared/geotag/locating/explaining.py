@@ -7,12 +7,11 @@ import unicodedata
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from geotag.geo import metres, to_points
 from geotag.index.catalogue import Catalogue
+from geotag.locating.answering import agrees
 from geotag.locating.cascade import Attempt
 from geotag.locating.pipeline import Examination
-from geotag.options import PLACE_M
-from geotag.results import Candidate, Location, Result
+from geotag.results import Result
 
 _HEIGHT = 440
 _GAP = 10
@@ -44,15 +43,6 @@ def explain(examination: Examination, catalogue: Catalogue) -> Image.Image | Non
     legend = "Left: red matches only this place, blue other places too.  Right: the best guess's references."
     draw.text((_GAP, _HEIGHT + _TEXT + 2 * _GAP), legend, _INK, ImageFont.load_default(14))
     return picture
-
-
-def distance_m(guess: Candidate, location: Location) -> float:
-    return float(metres(to_points(guess.lat, guess.lon), to_points(location.lat, location.lon)))
-
-
-def agrees(guess: Candidate, location: Location) -> bool:
-    """Whether the two can be one place."""
-    return distance_m(guess, location) <= PLACE_M + location.radius_m
 
 
 def jpeg_base64(pixels: Image.Image, max_side: int) -> str:

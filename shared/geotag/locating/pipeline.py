@@ -1,25 +1,35 @@
 """One photo's way from bytes to a result. Start reading at `Pipeline.run`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from geotag.cities import nearest_city
-from geotag.geo import Area, Position, metres, to_points
+from PIL import Image
+
+from geotag.geo import Area, Position
+from geotag.locating.answering import agrees, answer
 from geotag.locating.cascade import Attempt, Cascade
+from geotag.locating.context import Context, Guess, weigh
 from geotag.locating.decision import Estimate, decide
 from geotag.locating.misplaced import without_misplaced
+from geotag.locating.neighbours import shots_of_user
+from geotag.locating.proof import PROOF_AREA, add_proof, is_in_doubt
 from geotag.locating.retrieval import Tuning, retrieve
 from geotag.locating.snapshots import Snapshot
 from geotag.locating.timing import StageTimer
 from geotag.locating.verification import verify
 from geotag.locating.witnessing import add_testimony
-from geotag.options import PLACE_M, Method
+from geotag.models.tag_places import TagPlaces
+from geotag.options import DEFAULT_THRESHOLD, Method
 from geotag.photos.content import shows_a_scene
 from geotag.photos.decoding import Decoder
 from geotag.photos.labels import Authorship
 from geotag.photos.precedence import known_metadata
-from geotag.results import Location, Result
+from geotag.results import Result
+from geotag.timeline.path import Fix
+from geotag.timeline.shots import Clock, Shot
+from geotag.timeline.timeline import Timeline, agreed
+from geotag.words.reading import Reading
 
 # With no index there is nothing to extract, and decoding only checks the photo and reads its position.
 _MIN_AREA = 64 * 64
@@ -49,6 +59,7 @@ class Examination:
     own_position: Position | None = None
     seconds: Mapping[str, float] = field(default_factory=dict)
     """By stage."""
+    words: Reading | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,9 @@ class Pipeline:
     threshold: float
     method: Method
     tuning: Tuning
+    uses_time: bool = True
+    sources: Callable[[], Timeline] | None = None
+    """The other photos and the tracks of a command. They are read only once a photo has a time and no position."""
 
     @property
     def area(self) -> int:
@@ -65,61 +79,85 @@ class Pipeline:
         return self.snapshot.extractor.area if self.snapshot else _MIN_AREA
 
     def run(self, request: Request) -> Examination:
-        """Decode, features, search, verify, evidence, second witness, decide. A bad photo raises InputError."""
+        """Decode, time and words, then the pixels, then the answer. A bad photo raises InputError."""
         index, timed = self.snapshot, StageTimer()
         with timed("decode"):
             photo = self.decoder(request.data, self.area)
-        known = request.position or known_metadata(photo.metadata, request.path).position
-        if not (index and index.state.photos and shows_a_scene(photo.pixels)):
-            return Examination(self._result(request.id, known, None), None, known, timed.seconds)
+        metadata = known_metadata(photo.metadata, request.path, request.said.as_labels(request.position))
+        known, is_searched = metadata.position, bool(index and index.state.photos and shows_a_scene(photo.pixels))
 
+        fix = words = attempt = None
+        if metadata.taken and self.uses_time and not known:
+            with timed("time"):
+                fix = self._fix(Shot(request.id, Clock(request.said.user or None, metadata.camera), metadata.taken))
+        if (metadata.tags or metadata.title) and (is_searched or not known):
+            with timed("words"):
+                words = Reading(metadata.tags, metadata.title, TagPlaces.none())
+        if index and is_searched:
+            attempt = self._match(index, photo.pixels, request, known, Context(words, fix), timed)
+            if fix and self._vetoes(attempt.estimate, words, fix):
+                fix = None
+
+        result = answer(request.id, known, attempt.estimate if attempt else None, fix, self.threshold)
+        if words and not result.location:
+            with timed("words"):
+                result.region = words.region()
+        if index:
+            result.index_version, result.degraded = index.state.version, bool(index.shards.missed)
+        return Examination(result, attempt, known, timed.seconds, words)
+
+    def _match(
+        self,
+        index: Snapshot,
+        photo: Image.Image,
+        request: Request,
+        known: Position | None,
+        context: Context,
+        timed: StageTimer,
+    ) -> Attempt:
+        """Features, search, verify, evidence, second witness, geometric proof."""
         preset, searcher = index.preset, index.searcher(self.tuning, request.said.user)
         may_glance = self.tuning.glance and self.method == "fused"
         witness = index.extractor.witness if self.tuning.witness and self.method == "fused" else None
         cascade = Cascade(index.extractor, self.threshold, may_glance=may_glance, may_turn=not known)
-        for pixels, extract in cascade.passes(photo.pixels):
+        area = request.near or (context.fix.reach if context.fix else None)
+        for pixels, extract in cascade.passes(photo):
             with timed("features"):
                 features = extract(pixels)
             with timed("search"):
-                shortlist = without_misplaced(retrieve(features, searcher, request.near))
+                shortlist = without_misplaced(replace(retrieve(features, searcher, area), near=request.near))
             with timed("verify"):
                 verification = verify(shortlist, preset.rows_to_verify(shortlist))
                 places = preset.place_evidence(verification)
-                estimate = decide(verification, places, self.method)
-            if places and witness and self._may_get_pin(estimate, known):
+                odds = context.odds(shortlist, places)
+                guess = weigh(verification, places, self.method, odds)
+            if places and witness and self._may_get_pin(guess, known):
                 with timed("witness"):
                     places = add_testimony(places, verification, witness(pixels), index.from_rendition)
-                    estimate = decide(verification, places, self.method)
-            cascade.record(Attempt(pixels, estimate))
-        result = self._result(request.id, known, cascade.answer.estimate)
-        return Examination(result, cascade.answer, known, timed.seconds)
+                    guess = weigh(verification, places, self.method, odds)
+                if any(is_in_doubt(each.confidence, self.threshold) for each in guess):
+                    with timed("proof"):
+                        detailed = self.decoder(request.data, PROOF_AREA).pixels.rotate(cascade.turn, expand=True)
+                        places = add_proof(places, guess.in_context.best, shortlist, detailed, index.store)
+                        guess = weigh(verification, places, self.method, odds)
+            cascade.record(Attempt(pixels, guess.in_context))
+        return cascade.answer
 
-    def _may_get_pin(self, estimate: Estimate, known: Position | None) -> bool:
-        """A known position gets no pin, but the landmark of a guess that agrees with it."""
-        if estimate.verification.shortlist.features.is_glance or (known and not _agrees(estimate, known)):
-            return False
-        return estimate.confidence >= min(self.threshold, _WORTH_A_WITNESS)
-
-    def _result(self, id: str, known: Position | None, estimate: Estimate | None) -> Result:
-        result = Result(id=id, status="unlocated")
-        if estimate:
-            result.confidence, result.candidates = estimate.confidence, estimate.candidates
-        if estimate and estimate.candidates and estimate.confidence >= self.threshold:
-            best = estimate.candidates[0]
-            result.status, result.source, result.landmark = "located", "visual", estimate.landmark
-            result.location = Location(lat=best.lat, lon=best.lon, radius_m=estimate.radius_m)
-        if known:
-            if estimate and result.location and not _agrees(estimate, known):
-                result.landmark = None
-            result.status, result.source, result.confidence = "located", "exif", 1.0
-            result.location = Location(lat=round(known.lat, 7), lon=round(known.lon, 7), radius_m=known.radius_m)
-        if result.location:
-            result.place = nearest_city(Position(result.location.lat, result.location.lon))
+    def _fix(self, shot: Shot) -> Fix | None:
+        timelines = [self.sources()] if self.sources else []
         if self.snapshot:
-            result.index_version, result.degraded = self.snapshot.state.version, bool(self.snapshot.shards.missed)
-        return result
+            timelines.append(Timeline(shots_of_user(self.snapshot, shot)))
+        return agreed([fix for timeline in timelines for fix in timeline.fixes(shot.clock, shot.taken)])
 
+    def _may_get_pin(self, guess: Guess, known: Position | None) -> bool:
+        """A known position gets no pin, but the landmark of a guess that agrees with it."""
+        is_glance = guess.alone.verification.shortlist.features.is_glance
+        if is_glance or (known and not agrees(guess.in_context.candidates[0], known)):
+            return False
+        return max(each.confidence for each in guess) >= min(self.threshold, _WORTH_A_WITNESS)
 
-def _agrees(estimate: Estimate, known: Position) -> bool:
-    best = estimate.candidates[0]
-    return bool(metres(to_points(best.lat, best.lon), known.point) <= PLACE_M + known.radius_m)
+    def _vetoes(self, estimate: Estimate, words: Reading | None, fix: Fix) -> bool:
+        """Whether the pixels are sure of another place, when time has no say."""
+        verification, places = estimate.verification, estimate.places
+        alone = decide(verification, places, self.method, Context(words).odds(verification.shortlist, places))
+        return alone.confidence >= DEFAULT_THRESHOLD and not agrees(alone.candidates[0], fix.position)

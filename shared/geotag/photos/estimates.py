@@ -76,7 +76,7 @@ def write_estimate(
 def _plan(
     photo: Path, result: Result, xmp: Xmp, is_short: bool, *, was_pinned: bool, force: bool
 ) -> tuple[Action, Changes]:
-    pin = result.location if result.source == "visual" else None
+    pin = result.location if result.source != "exif" else None
     is_ours = _is_marked(xmp)
     if xmp.metadata.position or (not is_ours and any(map(xmp.get, _COORDINATES))):
         return "theirs" if pin else "unchanged", {}

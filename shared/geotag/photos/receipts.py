@@ -5,6 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from geotag.state import state_folder
+
 
 def has_receipt(photo: Path) -> bool:
     with suppress(OSError):
@@ -26,4 +28,4 @@ def set_receipt(photo: Path, is_pinned: bool) -> None:
 def _receipt(photo: Path) -> Path:
     """Cameras use names again, so the file's time of change is part of what names the photo."""
     name = hashlib.sha256(os.fsencode(f"{photo.resolve()} {photo.stat().st_mtime_ns}")).hexdigest()[:32]
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "geotag" / "pins" / name
+    return state_folder() / "pins" / name

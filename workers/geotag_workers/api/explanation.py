@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 from geotag.cities import nearest_city
 from geotag.geo import Position, to_degrees
 from geotag.index.catalogue import Catalogue
+from geotag.locating.answering import agrees, distance_m
 from geotag.locating.decision import Estimate
-from geotag.locating.explaining import agrees, distance_m, jpeg_base64, mark_matches
+from geotag.locating.explaining import jpeg_base64, mark_matches
 from geotag.locating.pipeline import Examination
 from geotag.results import Candidate, NearestCity, Result
 

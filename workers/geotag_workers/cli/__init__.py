@@ -6,7 +6,7 @@ import sys
 import typer
 
 from geotag.errors import GeotagError
-from geotag_workers.cli import checking, evaluation, index, photos, processes, topics
+from geotag_workers.cli import checking, collecting, evaluation, index, photos, processes, retagging, topics
 
 app = typer.Typer(
     help="Says where a photo was taken, and which landmark it shows.",
@@ -18,9 +18,11 @@ app = typer.Typer(
 app.add_typer(photos.app)
 index.app.command()(checking.check)
 app.add_typer(index.app, name="index")
+app.command()(collecting.collect)
 app.add_typer(evaluation.app)
 app.add_typer(processes.app)
 app.add_typer(topics.app)
+app.command()(retagging.retag)
 
 
 def main() -> None:

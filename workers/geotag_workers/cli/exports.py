@@ -52,6 +52,7 @@ def flattened(result: Result) -> dict[str, Any]:
         "landmark": result.landmark and result.landmark.label,
         **{name: getattr(place, name, None) for name in ("city", "country")},
         "error": error and f"{error.message} [{error.code}]",
+        **{f"region_{name}": getattr(result.region, name, None) for name in ("city", "country", "confidence")},
     }
 
 

@@ -47,6 +47,8 @@ class ResultRows(Rows):
             cells["radius_m"] = round(result.location.radius_m)
         cells["landmark"] = result.landmark and result.landmark.label
         cells["city"] = result.place and ", ".join(filter(None, (result.place.city, result.place.country)))
+        if region := result.region:
+            cells["city"] = "~ " + ", ".join(filter(None, (region.city, region.country)))
         if result.error:
             cells["id"] = f"{result.id}: {result.error.message} [{result.error.code}]"
         self.print(result.model_dump(mode="json"), cells)

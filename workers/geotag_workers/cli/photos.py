@@ -4,6 +4,9 @@ import gc
 import re
 import zlib
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -16,7 +19,8 @@ from geotag_workers.cli.exports import CsvRows, GeoJsonRows, flattened
 from geotag_workers.cli.flags import LOCATING, SHARD_CALLS, AsJson, with_settings
 from geotag_workers.cli.output import ResultRows, Rows, note, progress
 from geotag_workers.cli.sidecars import SidecarWriter
-from geotag_workers.settings import Settings
+from geotag_workers.cli.timelines import ClockOffsets, SourcesTimeline, Tracks
+from geotag_workers.settings import Settings, bad_setting
 
 if TYPE_CHECKING:
     from geotag.index.catalogue import Catalogue
@@ -46,19 +50,25 @@ def list_entries(sources: list[str], *, labeled: bool) -> "list[Entry]":
     return entries
 
 
-def loaded_geotagger(settings: Settings) -> "Geotagger":
-    # Libraries and the index stay for good. Searching them for garbage, now and at exit, would slow a short command.
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Libraries and the index stay for good. Searching them for garbage, now and at exit, slows a short command."""
     gc.disable()
     try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def loaded_geotagger(settings: Settings) -> "Geotagger":
+    with _without_garbage_collection():
         from geotag_workers.shards.connecting import make_geotagger
 
         geotagger = make_geotagger(settings)
         geotagger.index.store.require_latest()
         geotagger.refresh()
         return geotagger
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @app.command()
@@ -67,6 +77,9 @@ def locate(
     settings: Settings,
     sources: Sources,
     user: User = None,
+    track: Tracks = None,
+    clock_offset: ClockOffsets = None,
+    time: Annotated[bool, typer.Option(help="Place photos by the shots and tracks near them in time.")] = True,
     explain: Annotated[bool, typer.Option("--explain", help="Draw each photo's evidence.")] = False,
     explain_dir: Annotated[Path, typer.Option(file_okay=False, help="Where those pictures go.")] = Path("explained"),
     xmp: Annotated[bool, typer.Option("--xmp", help="Write each estimate to the photo's XMP sidecar.")] = False,
@@ -81,21 +94,43 @@ def locate(
     geojson: AsGeoJson = False,
 ) -> None:
     """Say where photos were taken."""
-    from geotag.index.catalogue import Catalogue
-    from geotag.photos.labels import Authorship
+    with _without_garbage_collection():
+        from geotag.index.catalogue import Catalogue
+        from geotag.locating.geotagger import examine_source
+        from geotag.locating.pipeline import Pipeline
+        from geotag.locating.retrieval import Tuning
+        from geotag.photos.decoding import decode
+        from geotag.photos.labels import Authorship
 
     said = Authorship.check({"user": user}, "bad_setting")
     if as_json + as_csv + geojson > 1:
         raise SetupError("bad_setting", "choose one of --json, --csv and --geojson")
     if (xmp_name or xmp_force or dry_run) and not xmp:
         raise SetupError("bad_setting", "--xmp-name, --xmp-force and --dry-run need --xmp")
-    sidecars = SidecarWriter(xmp_name or "long", dry_run=dry_run, force=xmp_force) if xmp else None
-    entries, geotagger = list_entries(sources, labeled=False), loaded_geotagger(settings)
-    catalogue = Catalogue(geotagger.index.store)
+    if (track or clock_offset) and not time:
+        raise SetupError("bad_setting", "--track and --clock-offset do nothing with --no-time")
+    if explain and not settings.index:
+        raise bad_setting("index", "--explain draws matches with an index, so say which to use")
+    # Without an index, finding no match says nothing against an earlier estimate.
+    sidecars = (
+        SidecarWriter(xmp_name or "long", dry_run=dry_run, force=xmp_force, withdraws=bool(settings.index))
+        if xmp
+        else None
+    )
+    entries = list_entries(sources, labeled=False)
+    timeline = SourcesTimeline(settings, entries, said, track or [], clock_offset or [])
+    geotagger = loaded_geotagger(settings) if settings.index else None
+    catalogue = Catalogue(geotagger.index.store) if geotagger and explain else None
+    if geotagger is None:
+        note("no --index (GEOTAG_INDEX) is given, so only GPS, time and words can answer")
 
     def answer(entry: "Entry") -> Result:
-        examination = geotagger.examine(entry, said=said)
-        if explain:
+        pipeline = (
+            geotagger.pipeline() if geotagger else Pipeline(None, decode, settings.threshold, settings.method, Tuning())
+        )
+        run = replace(pipeline, uses_time=time, sources=timeline).run
+        examination = examine_source(run, entry, None, None, said=said)
+        if catalogue:
             _save_explanation(examination, catalogue, explain_dir)
         return examination.result
 

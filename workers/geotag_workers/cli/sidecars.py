@@ -20,7 +20,8 @@ _PLANS = {"written": "would write the estimate to", "withdrawn": "would withdraw
 
 
 class SidecarWriter:
-    def __init__(self, name: "SidecarName", *, dry_run: bool, force: bool) -> None:
+    def __init__(self, name: "SidecarName", *, dry_run: bool, force: bool, withdraws: bool = True) -> None:
+        self._withdraws = withdraws
         self._name, self._dry_run, self._force = name, dry_run, force
         self._actions: Counter[str] = Counter()
 
@@ -29,7 +30,7 @@ class SidecarWriter:
         from geotag.photos.estimates import write_estimate
 
         # With a shard missing, finding no match says nothing against an earlier estimate.
-        if result.degraded and result.status == "unlocated":
+        if (result.degraded or not self._withdraws) and result.status == "unlocated":
             return True
         try:
             outcome = write_estimate(entry.path, result, name=self._name, dry_run=self._dry_run, force=self._force)

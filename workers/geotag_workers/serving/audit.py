@@ -1,6 +1,7 @@
 """Live accuracy: locating an upload that has GPS a second time, blind, and counting how that went."""
 
 import math
+from dataclasses import replace
 
 from geotag.evaluation.blind import run_blind
 from geotag.geo import Position, metres, to_points
@@ -12,7 +13,7 @@ from geotag_workers.observability import metrics
 
 def audit(geotagger: Geotagger, request: Request, truth: Position) -> None:
     """The request must carry no hint, which its sender may have taken from the very GPS that is hidden."""
-    result = run_blind(geotagger.pipeline(), request).result
+    result = run_blind(replace(geotagger.pipeline(), uses_time=False), request).result
     error_m = math.inf
     if result.candidates:
         best = result.candidates[0]

@@ -1,0 +1,42 @@
+"""The shots near a photo in time: among a command's sources, or among its user's references."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import MAXYEAR, timedelta
+
+from geotag.errors import InputError
+from geotag.geo import Position, to_degrees
+from geotag.locating.snapshots import Snapshot
+from geotag.photos.headers import read_header
+from geotag.photos.labels import Authorship
+from geotag.photos.precedence import known_metadata
+from geotag.photos.sources import Entry
+from geotag.timeline.path import MAX_GAP_S
+from geotag.timeline.shots import Clock, Shot, is_set
+
+# The index orders a time without an offset as if it were UTC, so a neighbour may lie a time zone further away.
+_WINDOW = timedelta(seconds=MAX_GAP_S, hours=14)
+
+
+def shots_of_sources(entries: Iterable[Entry], said: Authorship) -> Iterator[tuple[Shot, Entry]]:
+    """Those that have a time. A photo that cannot be read is reported when its own turn comes."""
+    for entry in entries:
+        with suppress(InputError):
+            if not entry.error:
+                labels = said.completed_by(entry.labels).as_labels()
+                known = known_metadata(read_header(entry.path), entry.path, labels)
+                if known.taken:
+                    yield Shot(entry.id, Clock(labels.user or None, known.camera), known.taken, known.position), entry
+
+
+def shots_of_user(index: Snapshot, shot: Shot) -> list[Shot]:
+    """Without the photo itself, and without references whose position their matches contradict."""
+    if not (shot.clock.user and index.state.photos and is_set(shot.taken) and shot.taken.year < MAXYEAR):
+        return []
+    hits = index.shards.shots(shot.clock.user, shot.taken - _WINDOW, shot.taken + _WINDOW, index.state.version)
+    hits = hits.take(~index.models.landmarks.is_misplaced(hits.keys, hits.points))
+    return [
+        Shot(photo.id, shot.clock, photo.taken, Position(*to_degrees(hits.points[row]), float(hits.accuracies_m[row])))
+        for row in range(len(hits))
+        if (photo := hits.details(row)).taken and photo.camera == shot.clock.camera and photo.id != shot.id
+    ]
