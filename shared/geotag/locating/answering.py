@@ -1,16 +1,18 @@
 """The finest answer that we are sure of: the known position, else a pin from pixels or time."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from geotag.cities import nearest_city
 from geotag.geo import Position, metres, to_points
 from geotag.locating.decision import Estimate
 from geotag.options import PLACE_M
 from geotag.results import Candidate, Location, Result
-from geotag.timeline.path import Fix
+
+if TYPE_CHECKING:
+    from geotag.timeline.path import Fix
 
 
-def answer(id: str, known: Position | None, estimate: Estimate | None, fix: Fix | None, threshold: float) -> Result:
+def answer(id: str, known: Position | None, estimate: Estimate | None, fix: "Fix | None", threshold: float) -> Result:
     result = Result(id=id, status="unlocated")
     if estimate:
         result.confidence, result.candidates = estimate.confidence, estimate.candidates
@@ -36,7 +38,7 @@ def agrees(guess: Candidate, position: Location | Position) -> bool:
     return distance_m(guess, position) <= PLACE_M + position.radius_m
 
 
-def _outdoes(visual: Result, fix: Fix) -> bool:
+def _outdoes(visual: Result, fix: "Fix") -> bool:
     """Where both agree on the place, a visual pin must be sharper, and fit what time says of the spot."""
     if visual.location is None:
         return False

@@ -1,7 +1,11 @@
-"""What a photo knows besides its pixels, and how that weighs a visual guess."""
+"""What a photo knows besides its pixels, and how that weighs a visual guess.
 
+Time and words are imported where they are used, so that a photo without them starts no slower.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,19 +13,45 @@ from geotag.arrays import Array
 from geotag.locating.decision import Estimate, decide
 from geotag.locating.places import Places
 from geotag.locating.retrieval import Shortlist
+from geotag.locating.snapshots import Snapshot
 from geotag.locating.verification import Verification
 from geotag.options import Method
-from geotag.timeline.path import Fix
-from geotag.words.reading import Reading
+from geotag.photos.metadata import Metadata
+
+if TYPE_CHECKING:
+    from geotag.timeline.path import Fix
+    from geotag.timeline.timeline import Timeline
+    from geotag.words.reading import Reading
 
 # Mild, so that a match that is sure by itself still comes through the glance and can veto a wrong time.
 _ODDS_OUT_OF_REACH = 0.1
 
 
+def fix_from_time(
+    id: str, user: str | None, photo: Metadata, sources: "Callable[[], Timeline] | None", index: Snapshot | None
+) -> "Fix | None":
+    from geotag.locating.neighbours import shots_of_user
+    from geotag.timeline.shots import Clock, Shot
+    from geotag.timeline.timeline import Timeline, agreed
+
+    assert photo.taken
+    shot, timelines = Shot(id, Clock(user or None, photo.camera), photo.taken), [sources()] if sources else []
+    if index:
+        timelines.append(Timeline(shots_of_user(index, shot)))
+    return agreed([fix for timeline in timelines for fix in timeline.fixes(shot.clock, shot.taken)])
+
+
+def read_words(photo: Metadata, index: Snapshot | None) -> "Reading":
+    from geotag.models.tag_places import TagPlaces
+    from geotag.words.reading import Reading
+
+    return Reading(photo.tags, photo.title, TagPlaces.none())
+
+
 @dataclass(frozen=True)
 class Context:
-    words: Reading | None = None
-    fix: Fix | None = None
+    words: "Reading | None" = None
+    fix: "Fix | None" = None
 
     def odds(self, shortlist: Shortlist, places: Places | None) -> Array | float:
         """For each place. Time only ever lowers them: look-alikes are as likely nearby as the truth is."""

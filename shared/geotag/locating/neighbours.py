@@ -12,10 +12,12 @@ from geotag.photos.labels import Authorship
 from geotag.photos.precedence import known_metadata
 from geotag.photos.sources import Entry
 from geotag.timeline.path import MAX_GAP_S
-from geotag.timeline.shots import Clock, Shot, is_set
+from geotag.timeline.shots import Clock, Shot, is_set, wall_s
 
 # The index orders a time without an offset as if it were UTC, so a neighbour may lie a time zone further away.
 _WINDOW = timedelta(seconds=MAX_GAP_S, hours=14)
+# Enough to check the nearest against their neighbours, and it bounds the work for each upload.
+_NEAREST = 32
 
 
 def shots_of_sources(entries: Iterable[Entry], said: Authorship) -> Iterator[tuple[Shot, Entry]]:
@@ -35,8 +37,23 @@ def shots_of_user(index: Snapshot, shot: Shot) -> list[Shot]:
         return []
     hits = index.shards.shots(shot.clock.user, shot.taken - _WINDOW, shot.taken + _WINDOW, index.state.version)
     hits = hits.take(~index.models.landmarks.is_misplaced(hits.keys, hits.points))
+    photos = [hits.details(row) for row in range(len(hits))]
+    times = {
+        row: each.taken
+        for row, each in enumerate(photos)
+        if each.taken and each.camera == shot.clock.camera and each.id != shot.id
+    }
+
+    def gap_s(row: int) -> float:
+        are_aware = times[row].tzinfo and shot.taken.tzinfo
+        return abs((times[row] - shot.taken).total_seconds() if are_aware else wall_s(times[row]) - wall_s(shot.taken))
+
     return [
-        Shot(photo.id, shot.clock, photo.taken, Position(*to_degrees(hits.points[row]), float(hits.accuracies_m[row])))
-        for row in range(len(hits))
-        if (photo := hits.details(row)).taken and photo.camera == shot.clock.camera and photo.id != shot.id
+        Shot(
+            photos[row].id,
+            shot.clock,
+            times[row],
+            Position(*to_degrees(hits.points[row]), float(hits.accuracies_m[row])),
+        )
+        for row in sorted(times, key=gap_s)[:_NEAREST]
     ]

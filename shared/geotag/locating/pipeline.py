@@ -3,33 +3,33 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from geotag.geo import Area, Position
 from geotag.locating.answering import agrees, answer
 from geotag.locating.cascade import Attempt, Cascade
-from geotag.locating.context import Context, Guess, weigh
+from geotag.locating.context import Context, Guess, fix_from_time, read_words, weigh
 from geotag.locating.decision import Estimate, decide
 from geotag.locating.misplaced import without_misplaced
-from geotag.locating.neighbours import shots_of_user
 from geotag.locating.proof import PROOF_AREA, add_proof, is_in_doubt
 from geotag.locating.retrieval import Tuning, retrieve
 from geotag.locating.snapshots import Snapshot
 from geotag.locating.timing import StageTimer
 from geotag.locating.verification import verify
 from geotag.locating.witnessing import add_testimony
-from geotag.models.tag_places import TagPlaces
 from geotag.options import DEFAULT_THRESHOLD, Method
 from geotag.photos.content import shows_a_scene
 from geotag.photos.decoding import Decoder
 from geotag.photos.labels import Authorship
 from geotag.photos.precedence import known_metadata
 from geotag.results import Result
-from geotag.timeline.path import Fix
-from geotag.timeline.shots import Clock, Shot
-from geotag.timeline.timeline import Timeline, agreed
-from geotag.words.reading import Reading
+
+if TYPE_CHECKING:
+    from geotag.timeline.path import Fix
+    from geotag.timeline.timeline import Timeline
+    from geotag.words.reading import Reading
 
 # With no index there is nothing to extract, and decoding only checks the photo and reads its position.
 _MIN_AREA = 64 * 64
@@ -59,7 +59,7 @@ class Examination:
     own_position: Position | None = None
     seconds: Mapping[str, float] = field(default_factory=dict)
     """By stage."""
-    words: Reading | None = None
+    words: "Reading | None" = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Pipeline:
     method: Method
     tuning: Tuning
     uses_time: bool = True
-    sources: Callable[[], Timeline] | None = None
+    sources: "Callable[[], Timeline] | None" = None
     """The other photos and the tracks of a command. They are read only once a photo has a time and no position."""
 
     @property
@@ -89,10 +89,10 @@ class Pipeline:
         fix = words = attempt = None
         if metadata.taken and self.uses_time and not known:
             with timed("time"):
-                fix = self._fix(Shot(request.id, Clock(request.said.user or None, metadata.camera), metadata.taken))
+                fix = fix_from_time(request.id, request.said.user, metadata, self.sources, index)
         if (metadata.tags or metadata.title) and (is_searched or not known):
             with timed("words"):
-                words = Reading(metadata.tags, metadata.title, TagPlaces.none())
+                words = read_words(metadata, index)
         if index and is_searched:
             attempt = self._match(index, photo.pixels, request, known, Context(words, fix), timed)
             if fix and self._vetoes(attempt.estimate, words, fix):
@@ -143,12 +143,6 @@ class Pipeline:
             cascade.record(Attempt(pixels, guess.in_context))
         return cascade.answer
 
-    def _fix(self, shot: Shot) -> Fix | None:
-        timelines = [self.sources()] if self.sources else []
-        if self.snapshot:
-            timelines.append(Timeline(shots_of_user(self.snapshot, shot)))
-        return agreed([fix for timeline in timelines for fix in timeline.fixes(shot.clock, shot.taken)])
-
     def _may_get_pin(self, guess: Guess, known: Position | None) -> bool:
         """A known position gets no pin, but the landmark of a guess that agrees with it."""
         is_glance = guess.alone.verification.shortlist.features.is_glance
@@ -156,7 +150,7 @@ class Pipeline:
             return False
         return max(each.confidence for each in guess) >= min(self.threshold, _WORTH_A_WITNESS)
 
-    def _vetoes(self, estimate: Estimate, words: Reading | None, fix: Fix) -> bool:
+    def _vetoes(self, estimate: Estimate, words: "Reading | None", fix: "Fix") -> bool:
         """Whether the pixels are sure of another place, when time has no say."""
         verification, places = estimate.verification, estimate.places
         alone = decide(verification, places, self.method, Context(words).odds(verification.shortlist, places))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from geotag.timeline.offsets import Offset
     from geotag.timeline.shots import Clock
     from geotag.timeline.timeline import Timeline
+    from geotag.timeline.tracks import Track
 
 Tracks = Annotated[list[Path] | None, typer.Option(metavar="GPX", help="A track of the same trip. May be repeated.")]
 ClockOffsets = Annotated[
@@ -35,10 +36,8 @@ class SourcesTimeline:
     def __init__(
         self, settings: Settings, entries: "Sequence[Entry]", said: "Authorship", tracks: list[Path], offsets: list[str]
     ) -> None:
-        from geotag.timeline.tracks import Track
-
         self._settings, self._entries, self._said = settings, entries, said
-        self._given, self._track = dict(map(_given_offset, offsets)), Track(tracks) if tracks else None
+        self._given, self._track = dict(map(_given_offset, offsets)), _read_tracks(tracks) if tracks else None
         self._lock, self._model_lock = threading.Lock(), threading.Lock()
 
     def __call__(self) -> "Timeline":
@@ -92,6 +91,12 @@ class SourcesTimeline:
         width = backbone.config["hidden_size"]
         model = FeatureModel(name=backbone.name, sha256=backbone.digest, dimension=width, patches=DEFAULT_PATCHES)
         return Extractor(self._settings.model, device=self._settings.device, of_index=model)
+
+
+def _read_tracks(files: list[Path]) -> "Track":
+    from geotag.timeline.tracks import Track
+
+    return Track(files)
 
 
 def _given_offset(text: str) -> tuple[str | None, timedelta]:
