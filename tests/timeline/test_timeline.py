@@ -68,7 +68,9 @@ def test_a_bad_fix_spoils_only_its_own_surroundings():
     assert is_at(pin(shots((0, ROME), (4, PARIS), (8, ROME), (12, ROME), (16, ROME)), 13), ROME)
 
 
-@pytest.mark.parametrize("start", [datetime(1970, 1, 2), datetime(2000, 1, 9, tzinfo=UTC), datetime(2015, 1, 1)])
+@pytest.mark.parametrize(
+    "start", [datetime(1970, 1, 2), datetime(2000, 1, 9, tzinfo=UTC), datetime(2015, 1, 1), datetime(9999, 1, 2)]
+)
 def test_a_clock_that_was_never_set_places_nothing(start):
     assert pin(shots((0, ROME), start=start), 1, start=start) is None
 

@@ -22,7 +22,8 @@ _ATTEMPTS = 6
 _MAX_WAIT_S = 900
 # Wikidata ends a query after a minute.
 _TIMEOUT_S = 70
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+# Not 500, which a file that cannot be scaled gives every time.
+_PASSING_STATUSES = {408, 429, 502, 503, 504}
 # The Action API reports these with status 200.
 _PASSING_ERRORS = ("maxlag", "ratelimited", "readonly", "internal_api_error")
 
@@ -61,6 +62,8 @@ class Client:
                         return _body(response)
                     fault = fault or f"status {response.status_code}"
                     wait_s = retry_after_s(response.headers.get("retry-after", "")) or wait_s
+            except httpx.UnsupportedProtocol as error:
+                raise InputError("forbidden_uri", str(error)) from None
             except httpx.RequestError as error:
                 fault = str(error) or type(error).__name__
             finally:

@@ -1,8 +1,9 @@
 """The shots near a photo in time: among a command's sources, or among its user's references."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import MAXYEAR, timedelta
+from datetime import timedelta
 
 from geotag.errors import InputError
 from geotag.geo import Position, to_degrees
@@ -17,7 +18,7 @@ from geotag.timeline.shots import Clock, Shot, is_set, wall_s
 # The index orders a time without an offset as if it were UTC, so a neighbour may lie a time zone further away.
 _WINDOW = timedelta(seconds=MAX_GAP_S, hours=14)
 # Enough to check the nearest against their neighbours, and it bounds the work for each upload.
-_NEAREST = 32
+_EACH_WAY = 12
 
 
 def shots_of_sources(entries: Iterable[Entry], said: Authorship) -> Iterator[tuple[Shot, Entry]]:
@@ -33,7 +34,7 @@ def shots_of_sources(entries: Iterable[Entry], said: Authorship) -> Iterator[tup
 
 def shots_of_user(index: Snapshot, shot: Shot) -> list[Shot]:
     """Without the photo itself, and without references whose position their matches contradict."""
-    if not (shot.clock.user and index.state.photos and is_set(shot.taken) and shot.taken.year < MAXYEAR):
+    if not (shot.clock.user and index.state.photos and is_set(shot.taken)):
         return []
     hits = index.shards.shots(shot.clock.user, shot.taken - _WINDOW, shot.taken + _WINDOW, index.state.version)
     hits = hits.take(~index.models.landmarks.is_misplaced(hits.keys, hits.points))
@@ -46,8 +47,10 @@ def shots_of_user(index: Snapshot, shot: Shot) -> list[Shot]:
 
     def gap_s(row: int) -> float:
         are_aware = times[row].tzinfo and shot.taken.tzinfo
-        return abs((times[row] - shot.taken).total_seconds() if are_aware else wall_s(times[row]) - wall_s(shot.taken))
+        return (times[row] - shot.taken).total_seconds() if are_aware else wall_s(times[row]) - wall_s(shot.taken)
 
+    rows = sorted(times, key=gap_s)
+    after = bisect(rows, 0, key=gap_s)
     return [
         Shot(
             photos[row].id,
@@ -55,5 +58,5 @@ def shots_of_user(index: Snapshot, shot: Shot) -> list[Shot]:
             times[row],
             Position(*to_degrees(hits.points[row]), float(hits.accuracies_m[row])),
         )
-        for row in sorted(times, key=gap_s)[:_NEAREST]
+        for row in rows[max(0, after - _EACH_WAY) : after + _EACH_WAY]
     ]

@@ -8,6 +8,8 @@ from geotag.geo import Position
 
 # Clocks that lose power start again in 1970, 1980 or 2000, before any camera had GPS.
 _LAST_UNSET_YEAR = 2000
+# No camera can be set later than this, so such a time is a damaged tag.
+_LAST_YEAR = 2099
 
 
 class Clock(NamedTuple):
@@ -28,7 +30,7 @@ class Shot:
 
 def is_set(taken: datetime) -> bool:
     """Newer cameras start on the first of January of the year they were made, and then know no time zone."""
-    return taken.year > _LAST_UNSET_YEAR and bool(taken.tzinfo or (taken.month, taken.day) != (1, 1))
+    return _LAST_UNSET_YEAR < taken.year <= _LAST_YEAR and bool(taken.tzinfo or (taken.month, taken.day) != (1, 1))
 
 
 def wall_s(taken: datetime) -> float:

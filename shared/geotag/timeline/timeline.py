@@ -17,6 +17,8 @@ from geotag.timeline.tracks import Track
 _TOGETHER_S = 1800
 # An offset from matching shots is about this accurate, since the two were not taken at one instant.
 _FOUND_WITHIN_S = 60
+# A clock that was never set still runs, and a given offset makes it right.
+_CORRECTABLE_YEARS = range(1900, 2100)
 
 
 class Timeline:
@@ -42,7 +44,7 @@ class Timeline:
         """One from each camera and track that can say where this clock was at this time."""
         fixes = [self._on_path_of(clock, taken)] if is_set(taken) else []
         true_times = []
-        if (given := self.given_offset(clock)) is not None:
+        if (given := self.given_offset(clock)) is not None and taken.year in _CORRECTABLE_YEARS:
             true_times.append(taken + given)
             others = (Clock(clock.user, camera) for camera in self._located.get(clock.user, ()))
             fixes += [
