@@ -26,7 +26,7 @@ install-check: .venv/test.installed
 	$(BIN)/python tests/support/install_check.py
 
 schemas: setup
-	for message in upload labeled result dead-letter; do $(BIN)/geotag schema $$message > docs/schemas/$$message.json; done
+	for message in upload labeled forget result dead-letter; do $(BIN)/geotag schema $$message > docs/schemas/$$message.json; done
 
 protos: .venv/test.installed
 	PATH=$(BIN):$$PATH python -m grpc_tools.protoc -I workers --python_out workers --mypy_out workers \

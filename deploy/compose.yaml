@@ -72,6 +72,9 @@ services:
   indexer:
     <<: *process
     command: [run, indexer]
+    environment:
+      <<: *environment
+      GEOTAG_LEARN_FROM_UPLOADS: ${GEOTAG_LEARN_FROM_UPLOADS:-false}
 
   trainer:
     <<: *process

@@ -46,6 +46,7 @@ tagger:
 
 indexer:
   enabled: true
+  learnFromUploads: false  # also index the uploads that have a user and a position; see docs/privacy.md
   replicas: 1
   resources:
     requests: {cpu: 500m, memory: 1Gi}

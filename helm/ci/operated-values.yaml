@@ -6,6 +6,7 @@ kafka:
 store: {url: "s3://photos/index"}
 serviceAccount: {annotations: {example.com/role: geotag}}
 tagger: {nodeSelector: {pool: compute}, tolerations: [{key: compute, operator: Exists}]}
+indexer: {learnFromUploads: true}
 extraVolumes: [{name: uploads, persistentVolumeClaim: {claimName: uploads}}]
 extraVolumeMounts: [{name: uploads, mountPath: /uploads, readOnly: true}]
 extraEnv: [{name: AWS_REGION, value: eu-west-1}]

@@ -53,6 +53,8 @@
 {{- end }}
 {{- end }}
 
+{{- if $own.learnFromUploads }}{{ $_ := set $settings "learn_from_uploads" true }}{{ end }}
+
 {{- if eq .role "api" }}
 {{- $_ := set $settings "api_listen" "0.0.0.0:8080" }}
 {{- $_ := set $secrets "api_token" $values.api.token }}

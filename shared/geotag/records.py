@@ -128,6 +128,10 @@ class Details(BaseModel):
     taken: datetime | None = None
     """Aware where the offset is known, else the camera's local time."""
     camera: str | None = None
+    has_own_position: bool = False
+    """Its position came from the photo or its sidecar, rather than from whoever sent it."""
+    is_learnt: bool = False
+    """It was taken from the uploads, rather than sent to be indexed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ from geotag.photos.content import shows_a_scene
 from geotag.photos.decoding import decode
 from geotag.records import Features
 from geotag.training.options import TrainingOptions
-from geotag.training.run import discover_landmarks, load_corpus
+from geotag.training.run import load_corpus
 from geotag.training.transforms import TransformsTraining
 from tests.benchmarks.remembering import by_landmark, extractor, references, rows_of, untrained_index
 from tests.support.shared_data import PHOTOS
@@ -104,12 +104,13 @@ def other_indexes():
 
 def trials(indexes, calibration):
     for name, photos, is_trained, asked in indexes:
-        store = untrained_index(photos).store
+        released = [replace(photo, details=photo.details.model_copy(update={"private": False})) for photo in photos]
+        store = untrained_index(released).store
         corpus, options = load_corpus(store, store.latest()), TrainingOptions()
         everyone = np.ones(len(corpus), bool)
         models = TrainedModels(calibration)
         if is_trained:
-            landmarks, landmark_of = discover_landmarks(corpus, ~everyone, Landmarks.none(), options.landmark_users)
+            landmarks, landmark_of = Landmarks.discover(corpus.keys, corpus.geotags, ~everyone, options.landmark_users)
             transforms = TransformsTraining(corpus, everyone, landmark_of, options).transforms()
             models = TrainedModels(calibration, landmarks, transforms)
         searcher = Searcher(corpus.preset, Shards([corpus.shard]), corpus.shard.version, models)

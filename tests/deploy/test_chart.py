@@ -43,6 +43,15 @@ def test_it_lints_validates_and_sets_only_real_settings(values):
         assert Settings.load(**given).index
 
 
+def test_only_the_indexer_learns_from_uploads_and_only_when_asked():
+    def learners(values):
+        asked = {"name": "GEOTAG_LEARN_FROM_UPLOADS", "value": "true"}
+        containers = (pod["containers"][0] for pod in pods_of(render_chart(values)).values())
+        return [container["name"] for container in containers if asked in container["env"]]
+
+    assert (learners(MINIMAL), learners(OPERATED)) == ([], ["indexer"])
+
+
 @pytest.mark.parametrize(
     ("setting", "complaint"),
     [

@@ -22,4 +22,7 @@ def test_a_stored_index_opens_whole_and_can_be_changed(stored, tmp_path):
     compaction.compact(IndexWriter(store), 0, merge_all=True)
     assert all(store.read_rendition(row) for entry in store.latest().segments for row in store.read_rows(entry))
     geotagger = Geotagger.open(store.location)
-    assert [geotagger.locate(view(scene)).landmark.label for scene in range(2)] == [Scene(0).name, "Given Name"]
+    assert [geotagger.locate(view(scene)).landmark.label for scene in range(2)] == [Scene(0).name, Scene(1).name]
+    # One uploader gave that name, so it is theirs alone, though the stored training has it.
+    assert {photo.landmark for photo in geotagger.similar(view(1))} == {Scene(0).name, Scene(1).name}
+    assert "Given Name" in {photo.landmark for photo in geotagger.similar(view(1), user="u0")}

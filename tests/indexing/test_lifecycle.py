@@ -27,6 +27,11 @@ from tests.support.pictures import UNINDEXED_SCENE, view
 from tests.support.references import MODEL, new_writer, reference, visible
 
 DEFAULT = PRESETS["default"].default_calibration
+RECKLESS, TIMID = (DEFAULT.places["fused"]["bias"] + shift for shift in (10, -10))
+
+
+def with_bias(bias):
+    return DEFAULT.model_copy(update={"places": DEFAULT.places | {"fused": DEFAULT.places["fused"] | {"bias": bias}}})
 
 
 def test_add_train_rollback_remove_and_pin_from_the_command_line(own_index, tmp_path):
@@ -38,13 +43,15 @@ def test_add_train_rollback_remove_and_pin_from_the_command_line(own_index, tmp_
 
     for number in range(3):
         (tmp_path / f"{number}.jpg").write_bytes(view(UNINDEXED_SCENE, number))
-    (tmp_path / "new.csv").write_text("path,lat,lon,tags\n" + "".join(f"{n}.jpg,5,6,mill\n" for n in range(3)))
+    (tmp_path / "new.csv").write_text(
+        "path,lat,lon,tags,user\n" + "".join(f"{n}.jpg,5,6,mill,u{n}\n" for n in range(3))
+    )
     before = run("info")[0]["version"]
     run("add", tmp_path / "new.csv")
     assert (answer().location.lat, answer().landmark) == (5, None)
     geotag("index", "train", "--index", own_index)
     trained = answer()
-    assert trained.landmark.label == "mill"
+    assert trained.landmark.label == "Mill"
     geotag("index", "rollback", "--index", own_index)
     assert (answer().location.lat, answer().landmark) == (5, None)
     assert "no earlier" in geotag("index", "rollback", "--index", own_index, exits=2).stderr
@@ -102,25 +109,32 @@ def add_places(writer, numbers):
     writer.publish(photos, MODEL)
 
 
-def test_an_index_with_enough_places_calibrates_itself(tmp_path):
-    writer = new_writer(tmp_path)
-    for places, is_default in ((range(3), True), (range(3, 12), False)):
-        add_places(writer, places)
-        weights = load_models(writer.store, training.train_index(writer).state).calibration.places["fused"]
-        assert (weights["bias"] == DEFAULT.places["fused"]["bias"]) == is_default
+def test_an_index_with_enough_places_can_only_lower_the_defaults_bias(tmp_path, monkeypatch):
+    def bias(default):
+        monkeypatch.setattr(PatchPreset, "default_calibration", with_bias(default))
+        return load_models(writer.store, training.train_index(writer).state).calibration.places["fused"]["bias"]
+
+    add_places(writer := new_writer(tmp_path), range(3))
+    assert bias(RECKLESS) == RECKLESS
+    add_places(writer, range(3, 12))
+    assert bias(RECKLESS) < RECKLESS
+    assert bias(TIMID) == TIMID
 
 
-def test_a_training_that_does_worse_on_held_out_references_is_not_published(tmp_path, monkeypatch):
-    add_places(writer := new_writer(tmp_path), range(10))
-    first = training.train_index(writer).state.training
-    add_places(writer, range(10, 14))
-    with monkeypatch.context() as broken:
-        broken.setattr(
-            PatchPreset, "fit_places", lambda *_: DEFAULT.places | {"fused": {"bias": 5.0, "similarity": 0.0}}
-        )
+def test_a_calibration_that_does_worse_is_refused_and_its_landmarks_are_published(tmp_path, monkeypatch):
+    def train(**weights):
+        calibration = DEFAULT.model_copy(update={"places": DEFAULT.places | {"fused": weights}})
+        monkeypatch.setattr(PatchPreset, "calibrate", lambda *_: calibration)
         outcome = training.train_index(writer)
-    assert (outcome.published, outcome.state.training) == (False, first)
-    assert training.train_index(writer).published
+        models = load_models(writer.store, outcome.state)
+        return outcome.recalibrated, models.calibration.places["fused"]["bias"], len(models.landmarks.centres)
+
+    add_places(writer := new_writer(tmp_path), range(10))
+    assert train(bias=-17.0, similarity=30.0) == (True, -17, 10)
+    add_places(writer, range(10, 14))
+    assert train(bias=5.0, similarity=0.0) == (False, -17, 14)
+    add_places(writer, range(14, 18))
+    assert train(bias=-17.1, similarity=30.0) == (True, -17.1, 18)
 
 
 def test_a_streamed_index_trains_to_the_same_models_as_a_built_one(tmp_path):

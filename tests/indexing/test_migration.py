@@ -13,6 +13,7 @@ from geotag.indexing.migration import migrate_index, needs_migration
 from geotag.indexing.references import make_reference
 from geotag.locating.presets.base import ExtractorOptions
 from geotag.photos.labels import Labels
+from geotag_workers.demo.scenes import Scene
 from tests.support.commands import eventually, geotag_json
 from tests.support.pictures import view
 from tests.support.references import visible
@@ -55,12 +56,14 @@ def test_a_migration_takes_in_what_changes_meanwhile(writer):
     def meanwhile(records, _total):
         if not changed:
             late = make_reference(old_extractor, "late", view(4, 0), Labels(lat=5, lon=6))
-            changed.append(writer.publish({"late": late, "0-0": None}, old_extractor.model))
+            lat, lon = Scene(0).position  # a third uploader, who keeps the scene public
+            third = make_reference(old_extractor, "0-4", view(0, 4), Labels(lat=lat, lon=lon, user="u4"))
+            changed.append(writer.publish({"late": late, "0-4": third, "0-0": None}, old_extractor.model))
             compaction.merge_small(writer)
         return records
 
     migrate_index(writer, ExtractorOptions(), meanwhile)
-    assert set(visible(writer.store)) == {"late", "0-1", "0-2", "1-0", "1-1", "1-2"}
+    assert set(visible(writer.store)) == {"late", "0-1", "0-2", "0-4", "1-0", "1-1", "1-2"}
     assert Geotagger.open(writer.store.location).locate(view(4, 0)).location.lat == 5
 
 

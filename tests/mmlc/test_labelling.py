@@ -6,17 +6,17 @@ import pytest
 from geotag.geo import metres, to_degrees, to_points
 from geotag.mmlc.labelling import Geotags, label_photos
 from geotag.mmlc.meanshift import mean_shift
-from geotag.mmlc.tags import tag_key
+from geotag.mmlc.tags import styled, tag_key
 from tests.support.shared_data import PHOTOS, needs_photos
 
 
-def photo(lat=50.0, lon=8.0, tags="", user=None, accuracy=30, name=None):
-    return lat, lon, accuracy, tags.split(";") if tags else [], user, name
+def photo(lat=50.0, lon=8.0, tags="", user=None, accuracy=30, name=None, released=False):
+    return lat, lon, accuracy, tags.split(";") if tags else [], user, name, released
 
 
-def label(photos, **options):
-    lat, lon, accuracies, tags, users, names = zip(*photos, strict=True)
-    return label_photos(Geotags(to_points(lat, lon), np.array(accuracies, float), tags, users, names), 3, **options)
+def label(photos, min_users=3):
+    lat, lon, accuracies, *texts = zip(*photos, strict=True)
+    return label_photos(Geotags(to_points(lat, lon), np.array(accuracies, float), *texts), min_users)
 
 
 def visitors(tags, count=4, **fields):
@@ -48,12 +48,12 @@ def test_spellings_are_one_tag_and_the_readable_one_is_shown():
 
 
 def test_one_prolific_uploader_does_not_name_a_landmark():
-    assert labels(visitors("cathedral") + [photo(tags="my tour", user="keen")] * 50) == ["cathedral"]
+    assert labels(visitors("cathedral") + [photo(tags="my tour", user="keen")] * 50) == ["Cathedral"]
 
 
 def test_a_tag_found_everywhere_does_not_name_a_landmark():
     photos = [p for n, name in enumerate(["opera", "castle", "bridge"]) for p in visitors(f"saxony;{name}", lat=50 + n)]
-    assert sorted(labels(photos + visitors("saxony", 1))) == ["bridge", "castle", "opera"]
+    assert sorted(labels(photos + visitors("saxony", 1))) == ["Bridge", "Castle", "Opera"]
 
 
 def test_a_home_is_no_landmark():
@@ -69,10 +69,37 @@ def test_given_names_win_and_keep_neighbours_apart():
     assert sorted(labels(photos)) == ["The Barn", "The Mill"]
 
 
-def test_a_label_stays_until_another_clearly_outweighs_it():
-    earlier = [(to_points(50, 8), "dom")]
-    assert labels(visitors("dom", 4) + visitors("minster", 6), earlier=earlier) == ["dom"]
-    assert labels(visitors("dom", 4) + visitors("minster", 12), earlier=earlier) == ["minster"]
+def test_a_discovered_name_needs_three_known_uploaders():
+    anonymous = [photo(tags="jane doe")] * 5
+    assert labels(anonymous) == labels(anonymous + visitors("jane doe", 2) + visitors("")) == [None]
+    assert labels(anonymous + visitors("jane doe", 3)) == labels(anonymous, min_users=1) == ["Jane Doe"]
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_one_uploader_cannot_rename_a_place(released):
+    vandal = [photo(user="vandal", name="mine", released=released)] * 9
+    assert labels(visitors("minster") + vandal) == ["Minster"]
+    assert labels([photo(name="The Minster"), *vandal]) == ["The Minster"]
+    assert labels(visitors("") + vandal) == ["Mine" if released else None]
+
+
+def test_three_uploaders_can_give_a_name_and_the_operator_overrules_them():
+    photos = visitors("minster") + visitors("", 3, name="york minster")
+    assert (labels(photos), labels([*photos, photo(name="St Peter's")])) == (["York Minster"], ["St Peter's"])
+
+
+@pytest.mark.parametrize(
+    ("tag", "name"),
+    [
+        *((tag, "Taj Mahal") for tag in ("taj mahal", "taj_mahal", "TajMahal", "TAJ MAHAL", "#Taj  mahal")),
+        ("notre-dame De paris", "Notre-Dame de Paris"),
+        ("the CN tower", "The CN Tower"),
+        ("st paul's", "St Paul's"),
+        ("ताज महल", "ताज महल"),
+    ],
+)
+def test_names_are_written_in_one_style(tag, name):
+    assert styled(tag) == name
 
 
 def test_coarse_photos_are_labelled_by_tags_within_their_reach_and_move_no_centre():
@@ -87,4 +114,4 @@ def test_dresdens_four_landmarks():
     with (PHOTOS / "dresden-tags.csv").open(encoding="utf-8") as file:
         photos = [photo(float(row["lat"]), float(row["lon"]), row["tags"], row["user"]) for row in csv.DictReader(file)]
     most_visited = sorted(label(photos)[1], key=lambda cluster: -cluster.users)[:4]
-    assert {cluster.label for cluster in most_visited} == {"frauenkirche", "hofkirche", "semperoper", "zwinger"}
+    assert {cluster.label for cluster in most_visited} == {"Frauenkirche", "Hofkirche", "Semperoper", "Zwinger"}

@@ -110,7 +110,7 @@ class Chaos:
         ids = [f"{round}-{number}" for number in range(self.labeled_a_pause)]
         eventually(lambda: all(indexer.partitions for indexer in self.indexers))
         for id in ids:
-            stack.send(id, labeled(id, 0, 0, user="first"), "labeled")
+            stack.send(id, labeled(id, 0, 0, user="first", private=False), "labeled")
         time.sleep(1)  # they are read by now, and not yet published
         sleeper.pause()
         for number, id in enumerate(ids):
@@ -118,7 +118,7 @@ class Chaos:
                 self.removed.add(id)
             else:
                 self.expected_index[id] = "second"
-            stack.send(id, None if number % 3 else labeled(id, 0, 1, user="second"), "labeled")
+            stack.send(id, None if number % 3 else labeled(id, 0, 1, user="second", private=False), "labeled")
         eventually(lambda: time.sleep(0.5) or stack.committed("-indexer") == stack.ends("labeled"))
         sleeper.resume()
 

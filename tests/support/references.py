@@ -20,7 +20,7 @@ def reference(id, variant=0):
     elements = Elements(random.integers(0, 2**64, (MODEL.patches, 2), np.uint64), 4)
     features = Features(unit(random.normal(size=MODEL.dimension).astype(np.float32)), elements)
     position = Position(random.uniform(-60, 60), random.uniform(-180, 180))
-    return Reference(Details(id=id, user=f"variant-{variant}"), position, features, f"pixels of {id}".encode())
+    return Reference(Details(id=id, uri=f"variant-{variant}"), position, features, f"pixels of {id}".encode())
 
 
 def new_writer(location):
@@ -33,14 +33,17 @@ def put(writer, *ids, variant=0):
     return writer.publish({id: reference(id, variant) for id in ids}, MODEL)
 
 
-def search(store, descriptor, limit, version=None, shards=1, area=None):
+def search(store, descriptor, limit, version=None, shards=1, area=None, viewer=None):
     def run(latest):
-        return LocalShards(store, shards)(latest).search(Query(descriptor, limit, version or latest.version, area))
+        return LocalShards(store, shards)(latest).search(
+            Query(descriptor, limit, version or latest.version, area, viewer=viewer)
+        )
 
     return store.with_latest(run)
 
 
-def visible(store, version=None, shards=1):
-    """The variant of each photo that a version sees."""
-    hits = search(store, np.ones(store.require_latest().model.dimension, np.float32), 10_000, version, shards)
-    return {details.id: details.user for details in map(hits.details, range(len(hits)))}
+def visible(store, version=None, shards=1, viewer=None):
+    """The user, or else the variant, of each photo that a version shows to the viewer."""
+    everything = np.ones(store.require_latest().model.dimension, np.float32)
+    hits = search(store, everything, 10_000, version, shards, viewer=viewer)
+    return {details.id: details.user or details.uri for details in map(hits.details, range(len(hits)))}

@@ -29,7 +29,7 @@ def test_the_service_learns_from_no_index_on_s3_and_forgets_on_request(stack, s3
     assert eventually(lambda: stack.ask(view())["location"])["lat"] == Scene(0).position[0]
 
     trainer = stack.start("trainer")
-    assert eventually(lambda: stack.ask(view())["landmark"])["label"] == "beacon"
+    assert eventually(lambda: stack.ask(view())["landmark"])["label"] == "Beacon"
     assert trainer.metric("geotag_trainings_total", outcome="published") >= 1
 
     for number in range(3):
@@ -41,14 +41,16 @@ def test_the_service_learns_from_no_index_on_s3_and_forgets_on_request(stack, s3
 
 def test_labeled_messages_are_applied_in_order_or_refused_by_name(stack, tmp_path):
     messages = [
-        ("twice", labeled("twice", 0, 0, user="first")),
-        ("twice", labeled("twice", 0, 1, user="second")),
-        ("back", labeled("back", 1, 0, user="first")),
+        ("twice", labeled("twice", 0, 0, user="first", private=False)),
+        ("twice", labeled("twice", 0, 1, user="second", private=False)),
+        ("back", labeled("back", 1, 0, user="first", private=False)),
         ("back", None),
-        ("back", labeled("back", 1, 1, user="second")),
+        ("back", labeled("back", 1, 1, user="second", private=False)),
         ("exif", encode(Scene(2).view(0), exif=gps_exif(1, 2))),
         ("key", labeled("not-the-key", 0, 0)),
         ("nowhere", inline(view())),
+        ("stripped", encode(Scene(2).view(1), exif=gps_exif(1, 2))),
+        ("stripped", view(2, 1)),
         ("off-earth", inline(view(), lat=100, lon=0)),
     ]
     for key, value in messages:
@@ -56,7 +58,8 @@ def test_labeled_messages_are_applied_in_order_or_refused_by_name(stack, tmp_pat
     stack.start("indexer", index=tmp_path / "index", publish_after_s=0.2)
     eventually(lambda: stack.committed("-indexer") == len(messages))
     assert visible(Store(tmp_path / "index")) == {"twice": "second", "back": "second", "exif": None}
-    codes = {id: letter["error"]["code"] for id, letter in stack.by_key("dead", 3).items()}
+    codes = {id: letter["error"]["code"] for id, letter in stack.by_key("dead", 4).items()}
+    assert codes.pop("stripped") == "no_position"
     assert codes == {"not-the-key": "key_mismatch", "nowhere": "no_position", "off-earth": "bad_message"}
 
     stack.send("nowhere", None, "labeled")

@@ -43,7 +43,7 @@ class Settings(BaseSettings):
     method: Method = Field(DEFAULT_METHOD, description=f"One of {', '.join(METHODS)}.")
     shards: int | None = Field(None, ge=1, le=4096, description="The number of shards. Default: the index's own.")
     index_version: PositiveInt | None = Field(None, description="Answer from this kept version, not the latest.")
-    landmark_users: PositiveInt = Field(LANDMARK_USERS, description="The users that a discovered landmark needs.")
+    landmark_users: PositiveInt = Field(LANDMARK_USERS, description="The uploaders that make a scene or a name public.")
 
     dvem_a: int | None = Field(
         None, ge=0, le=200, description="DVEM's regions of distinctiveness. Default: 0, each element."
@@ -103,6 +103,7 @@ class Settings(BaseSettings):
     in_flight_bytes: PositiveInt = Field(128 * 2**20, description="The messages, and the fetched photos, held at once.")
     decode_deadline_s: PositiveFloat = Field(60, description="How long one photo may take to decode.")
 
+    learn_from_uploads: bool = Field(False, description="Also index the uploads that have a user and a position.")
     publish_photos: PositiveInt = Field(256, description="The indexer publishes when this many changes wait,")
     publish_after_s: PositiveFloat = Field(2, description="or when the oldest has waited this long.")
     compact_every_s: PositiveFloat = Field(3600, description="How often removed photos are erased.")
@@ -123,6 +124,8 @@ class Settings(BaseSettings):
 
     api_listen: str = Field("127.0.0.1:8080", description="Where the API listens. Off loopback, it needs a token.")
     api_token: SecretStr | None = Field(None, description="What callers must show to the API.")
+    tile_url: str | None = Field(None, description="Street tiles for the page's map: https://HOST/{z}/{x}/{y}.png.")
+    tile_attribution: str = Field("", description="The credit that those tiles require, as plain text.")
 
     redis_url: SecretStr | None = Field(None, description="Redis, for cached results and notices of new versions.")
     cache_ttl_s: PositiveInt = Field(3600, description="How long a result stays cached.")

@@ -9,15 +9,14 @@ from contextlib import contextmanager
 
 from geotag.errors import SetupError
 from geotag.index.state import FORMAT, IndexState
-from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.indexing.migration import migrate_index, needs_migration
 from geotag.training.run import train_index
 from geotag_workers.observability import health, metrics
 from geotag_workers.observability.server import serve_monitoring
-from geotag_workers.serving.cache import RedisCache
 from geotag_workers.serving.options import extractor_options, training_options
 from geotag_workers.serving.retries import retry_outages
+from geotag_workers.serving.writing import open_writer
 from geotag_workers.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -28,8 +27,7 @@ METRICS_PORT = 9466
 def run_trainer(settings: Settings) -> None:
     # A training writes nothing until its end, so it can be dropped at any point.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    redis = RedisCache(settings)
-    writer = IndexWriter(Store(settings.index_location), lambda _: redis.announce_version())
+    writer = open_writer(settings)
     serve_monitoring(settings, METRICS_PORT)
     health.count_computing_as_progress(settings.stuck_after_s / 4)
     logger.info("ready")
@@ -54,7 +52,8 @@ def is_due(state: IndexState, waited_s: float, settings: Settings) -> bool:
     """`index build` trains by itself when it ends."""
     changes = state.changes_since_training
     has_grown = changes >= settings.train_after_share * state.photos
-    return bool(changes) and not state.building and (has_grown or waited_s >= settings.train_after_s)
+    is_outdated = state.training and not state.training.has_members
+    return not state.building and bool(is_outdated or (changes and (has_grown or waited_s >= settings.train_after_s)))
 
 
 def _train(writer: IndexWriter, settings: Settings) -> None:

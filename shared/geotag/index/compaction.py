@@ -2,13 +2,15 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from geotag.arrays import Array
 from geotag.index.segment import Segment, lifetimes, rendition_path
+from geotag.index.standing import UNCOUNTED, pack_standing, standing_of
 from geotag.index.state import NEVER, IndexState, SegmentEntry
-from geotag.index.store import SPARE_VERSION, version_path
+from geotag.index.store import SPARE_VERSION, Store, version_path
 from geotag.index.writer import IndexWriter
 
 # Bounds the memory of a merge, and what one removal makes us write again.
@@ -58,19 +60,35 @@ def compact(writer: IndexWriter, keep_versions_s: float, *, merge_all: bool = Fa
 
 
 def sweep(writer: IndexWriter) -> None:
-    """Delete what crashed writers left. This lists every file, so it is for rare use."""
+    """Delete what crashed writers left long ago. This lists every file, so it is for rare use."""
     store, deadline = writer.store, time.time() - _ORPHAN_AGE_S
+    if old := {path for path, written in _files(store).items() if written < deadline}:
+        store.blobs.delete(store.with_latest(partial(_unnamed, store, old)))
+
+
+def sweep_now(writer: IndexWriter) -> None:
+    """Delete every file that the index does not name. Writers that are still at work find out, and start again."""
+    store, files, unnamed = writer.store, set(_files(writer.store)), set[str]()
+
+    def change(draft: IndexState) -> bool:
+        nonlocal unnamed
+        unnamed, draft.swept_at = _unnamed(store, files, draft), draft.version
+        return True
+
+    writer.commit(change)
+    store.blobs.delete(unnamed)
+
+
+def _files(store: Store) -> dict[str, float]:
     folders = ("segments", "spares", "trained", "renditions")
-    old = {path for folder in folders for path, written in store.blobs.list(folder).items() if written < deadline}
+    return {path: written for folder in folders for path, written in store.blobs.list(folder).items()}
 
-    def unnamed(state: IndexState) -> set[str]:
-        left = old - {SPARE_VERSION, *(training.path for training in state.trainings)}
-        for entry in state.segments:
-            left.difference_update(entry.paths, map(rendition_path, store.read_rows(entry)))
-        return left
 
-    if old:
-        store.blobs.delete(store.with_latest(unnamed))
+def _unnamed(store: Store, files: set[str], state: IndexState) -> set[str]:
+    left = files - {SPARE_VERSION, *(training.path for training in state.trainings)}
+    for entry in state.segments:
+        left.difference_update(entry.paths, map(rendition_path, store.read_rows(entry)))
+    return left
 
 
 def _run_from(entries: list[SegmentEntry], growth: int) -> list[SegmentEntry]:
@@ -92,6 +110,12 @@ def _rewrite(writer: IndexWriter, state: IndexState, sources: list[SegmentEntry]
 
 def replace_segments(writer: IndexWriter, sources: list[SegmentEntry], joined: Segment, is_kept: Array) -> None:
     """`joined` has the sources' rows in their order, with their lifetimes. Those that are not kept are erased."""
+    writer.writing(partial(_replace_segments, writer, sources, joined, is_kept))
+
+
+def _replace_segments(
+    writer: IndexWriter, sources: list[SegmentEntry], joined: Segment, is_kept: Array, begun: IndexState
+) -> None:
     store = writer.store
     order = np.flatnonzero(is_kept)[np.argsort(joined.rows["key"][is_kept], kind="stable")]
     merged = store.write_segment(joined.take(order)) if len(order) else None
@@ -102,6 +126,9 @@ def replace_segments(writer: IndexWriter, sources: list[SegmentEntry], joined: S
         current = {entry.name: entry for entry in draft.segments}
         if any(source.name not in current for source in sources):
             return False
+        standing = np.concatenate([standing_of(current[source.name]) for source in sources])
+        if draft.review == "done" and (standing[~is_kept] != UNCOUNTED).any():
+            draft.review = "due"  # the next review could not tell which photos had relied on these
         # Photos may have been removed or updated while we were writing.
         ended, first, is_live = dict[int, int](), 0, joined.rows["until"] == NEVER
         for source in sources:
@@ -110,12 +137,13 @@ def replace_segments(writer: IndexWriter, sources: list[SegmentEntry], joined: S
             is_live[[first + row for row, _ in later]] = False
             first += source.rows
         draft.photos -= int(np.sum(is_live & ~is_kept))
-        draft.segments = [*current.values(), *([merged.model_copy(update={"ended": ended})] if merged else [])]
+        carried = {"ended": ended, "standing": pack_standing(standing[order])}
+        draft.segments = [*current.values(), *([merged.model_copy(update=carried)] if merged else [])]
         draft.garbage = [path for source in sources for path in source.paths]
         draft.garbage += map(rendition_path, joined.rows[~is_kept])
         return True
 
-    published = writer.commit(change, merged.paths if merged else [])
+    published = writer.commit(change, merged.paths if merged else [], begun)
     if merged and all(entry.name != merged.name for entry in published.segments):
         store.blobs.delete(merged.paths)
 

@@ -112,7 +112,13 @@ class Searchable(Protocol):
         """None for a photo that has been removed since it was found."""
 
 
-class Member(Searchable, Protocol):
+class Member(Protocol):
+    def search(self, query: Query) -> Hits: ...
+
+    def features(self, keys: Array, version: int, viewer: str | None) -> list[Features | None]: ...
+
+    def shots(self, query: ShotsQuery) -> Hits: ...
+
     def statistics(self, query: Query) -> Array:
         """This shard's part of the next statistic that the query's words lack: see `inverted.InvertedFile`."""
 
@@ -130,6 +136,8 @@ class Shards:
     """Asks them side by side, which pays when they are other processes."""
     missed: set[int] | None = None
     """When given, a shard that does not answer is noted here and left out, as long as another does."""
+    viewer: str | None = None
+    """The user for whom features are fetched. A search names its own."""
 
     def search(self, query: Query) -> Hits:
         if words := query.words:
@@ -145,7 +153,7 @@ class Shards:
         owners = np.array([shard_of(key, len(self.members)) for key in keys], int)
 
         def fetch(owner: int) -> list[Features | None]:
-            return self.members[owner].features(keys[owners == owner], version)
+            return self.members[owner].features(keys[owners == owner], version, self.viewer)
 
         answers = {owner: iter(found) for owner, found in self._ask(np.unique(owners).tolist(), fetch).items()}
         return [next(answers[owner]) if owner in answers else None for owner in owners.tolist()]
@@ -156,7 +164,7 @@ class Shards:
         Each one's similarity is minus its seconds from the middle.
         """
         query = ShotsQuery(user, epoch_s(start), epoch_s(end), version)
-        answers = self._ask(range(len(self.members)), lambda number: self.members[number].shots(query))  # type: ignore[attr-defined]
+        answers = self._ask(range(len(self.members)), lambda number: self.members[number].shots(query))
         return Hits.best(list(answers.values()), MAX_SHOTS)
 
     def _total(self, query: Query) -> Array:

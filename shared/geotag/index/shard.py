@@ -13,6 +13,7 @@ from geotag.index.layouts import RecordLayout, layout_of
 from geotag.index.owners import Owners
 from geotag.index.search import MAX_SHOTS, RENDITION, Hits, Query, ScoredRows, ShotsQuery
 from geotag.index.segment import Segment, find_rows, lifetimes
+from geotag.index.standing import SHARED, standing_of
 from geotag.index.state import IndexState, SegmentEntry
 from geotag.index.store import Store
 from geotag.records import Features
@@ -36,6 +37,17 @@ class Part:
         self.resident, self.entry = resident, entry
         self.since, self.until = lifetimes(resident.segment.rows, entry, resident.first_row)
         self._all_seen = range(self.since.max(initial=0), self.until.min(initial=2**62))
+        standing = standing_of(entry)[resident.first_row : resident.first_row + len(self.since)]
+        self.is_public = resident.owners.is_public | (standing == SHARED)
+        self._is_all_public = bool(self.is_public.all())
+
+    def open_to(self, viewer: str | None) -> Array | None:
+        """Who may see a reference: everyone where it is public, else only its own user. None for all rows."""
+        if self._is_all_public:
+            return None
+        mask: Array = self.is_public.copy()
+        mask[self.resident.owners.rows_of(viewer)] = True
+        return mask
 
     def seen_by(self, version: int) -> Array | None:
         """Which rows a version sees, or None for all of them."""
@@ -108,17 +120,19 @@ class Shard:
             found.append(part.best_hits(ScoredRows(rows, nearness[nearest], descriptors), MAX_SHOTS))
         return Hits.best(found, MAX_SHOTS)
 
-    def features(self, keys: Array, version: int) -> list[Features | None]:
+    def features(self, keys: Array, version: int, viewer: str | None = None) -> list[Features | None]:
         found: list[Features | None] = [None] * len(keys)
         for part in self.parts:
+            is_open = part.open_to(viewer)
             for row, which in zip(*find_rows(part.resident.keys, keys), strict=True):
-                if part.since[row] <= version < part.until[row]:
+                if part.since[row] <= version < part.until[row] and (is_open is None or is_open[row]):
                     found[which] = self.layout.unpack(part.resident.segment.records[row])
         return found
 
     def _allowed(self, part: Part, query: Query) -> Array | None:
         masks = [
             part.seen_by(query.version),
+            part.open_to(query.viewer),
             query.area.contains(part.resident.points) if query.area else None,
             ~self.hidden(part) if self.hidden else None,
         ]

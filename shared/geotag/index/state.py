@@ -3,12 +3,13 @@
 import hashlib
 import json
 import uuid
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from geotag.errors import SetupError
 from geotag.index.ordering import LogProgress
+from geotag.options import LANDMARK_USERS
 from geotag.records import FeatureModel
 
 FORMAT = 2
@@ -36,6 +37,8 @@ class SegmentEntry(BaseModel):
     """The earliest `until` that the segment's own file holds."""
     ended: dict[int, int] = {}
     """The `until` of each row that has ended since the segment was written."""
+    standing: str = ""
+    """Which rows are public because their scene is: see `standing.py`."""
 
     @property
     def paths(self) -> list[str]:
@@ -50,6 +53,16 @@ class TrainingEntry(BaseModel):
     data_version: int
     until: int = NEVER
     rolled_back: bool = False
+    has_members: bool = False
+    """Whether it says which photos each name and centre rests on. Older ones also learnt from private photos."""
+
+
+class Naming(BaseModel):
+    """The operator's word on a landmark. Numbers change with each training, so it is known by some of its photos."""
+
+    keys: list[str]
+    label: str | None
+    """None hides its name."""
 
 
 class IndexState(BaseModel):
@@ -66,12 +79,30 @@ class IndexState(BaseModel):
     building: bool = False
     logs: dict[str, LogProgress] = {}
     """How far each partition of labeled photos has been applied."""
+    landmark_users: int = LANDMARK_USERS
+    """The uploaders that make a scene public."""
+    review: Literal["none", "due", "done"] = "none"
+    """Of the segments' `standing`: never made, to be made anew, or to be followed up from the rows that changed."""
+    namings: list[Naming] = []
+    withdrawn: dict[str, int] = {}
+    """By key, the version from which earlier trainings may no longer use a photo. Compaction rewrites those."""
+    withdrawn_at: int = 0
+    """The last version that removed or withdrew anything."""
+    erased_at: int = 0
+    """What was removed or withdrawn up to this version is in no file."""
+    swept_at: int = 0
+    """Files that were written before this version, and that it does not name, have been deleted."""
     garbage: list[OwnPath] = []
     """Files that this version made useless. Listed, so that a crash cannot leave them behind."""
 
     @property
     def training(self) -> TrainingEntry | None:
         return next((training for training in self.trainings if training.until == NEVER), None)
+
+    def withdraw(self, keys: list[bytes]) -> None:
+        if keys:
+            self.withdrawn |= {key.hex(): self.version for key in keys}
+            self.withdrawn_at = self.version
 
     def dumps(self) -> bytes:
         body = self.model_dump(mode="json")

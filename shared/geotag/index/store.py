@@ -95,13 +95,16 @@ class Store:
         # Versions expire oldest first. Without its predecessor, ours may be a number that was used and has expired.
         if self.state(state.version - 1) is None and max(self.versions()) > state.version:
             return False
-        with suppress(UnavailableError):  # the version is published, and no reader depends on these two
+        # The version is published, and no reader depends on these two. A sweep may take their drafts.
+        with suppress(UnavailableError, FileNotFoundError):
             self.blobs.write(_LATEST_HINT, str(state.version).encode())
             self.blobs.write(SPARE_VERSION, data)
         return True
 
     @contextmanager
-    def discarding(self, paths: Sequence[str], on: type[Exception] = Exception) -> Iterator[None]:
+    def discarding(
+        self, paths: Sequence[str], on: type[Exception] | tuple[type[Exception], ...] = Exception
+    ) -> Iterator[None]:
         """Deletes new files if the block fails. Otherwise each retry would leave its own, and fill the disk."""
         try:
             yield
@@ -151,6 +154,14 @@ class Store:
             raise damaged(entry.paths[2])
         return Segment(rows[share].copy(), np.array(details, object), records), share.start
 
+    def read_record(self, entry: SegmentEntry, model: FeatureModel, number: int, row: Any) -> Any:
+        """The features of one row, which stands at `number` in its segment."""
+        record = layout_of(model).dtype
+        data = self.blobs.read(entry.paths[2], (number * record.itemsize, (number + 1) * record.itemsize))
+        if zlib.crc32(data) != row["features_crc"]:
+            raise damaged(entry.paths[2])
+        return np.frombuffer(data, record)[0]
+
     def read_rendition(self, row: Any) -> bytes:
         data = self.blobs.read(rendition_path(row))
         if zlib.crc32(data) != row["rendition_crc"]:
@@ -160,7 +171,7 @@ class Store:
     def write_training(self, data: bytes, data_version: int) -> TrainingEntry:
         path = f"trained/{uuid.uuid4().hex}.safetensors"
         self.blobs.write(path, data)
-        return TrainingEntry(path=path, sha256=sha256_of(data), data_version=data_version)
+        return TrainingEntry(path=path, sha256=sha256_of(data), data_version=data_version, has_members=True)
 
     def read_training(self, training: TrainingEntry) -> bytes:
         return self._read_checked(training.path, training.sha256)

@@ -11,6 +11,8 @@ from geotag.index.layouts import layout_of
 from geotag.index.segment import Segment, checksums
 from geotag.index.state import IndexState, SegmentEntry
 from geotag.index.store import Store
+from geotag.index.tables import Tables
+from geotag.models.sharing import SceneReview
 from geotag.parallel import map_in_order
 from geotag.records import FeatureModel, Features
 
@@ -36,6 +38,11 @@ class SegmentCopies:
         # Merges move rows to new segments while we work. Features wait on disk, so that none is made twice.
         self._scratch, self._offsets = scratch.fileno(), dict[bytes, int]()
 
+    def start(self) -> None:
+        """Give up the copies so far, which a sweep may have deleted. Their features are kept."""
+        self._of.clear()
+        self.new_files.clear()
+
     def catch_up(self, state: IndexState) -> IndexState:
         """The state as it would be with the copies."""
         for entry in state.segments:
@@ -43,7 +50,7 @@ class SegmentCopies:
                 self._of[entry.name] = self._copy(self._store.read_segment(entry, state.model)[0])
                 self.new_files += self._of[entry.name].paths
         copies = [
-            self._of[entry.name].model_copy(update=entry.model_dump(include={"published", "ended"}))
+            self._of[entry.name].model_copy(update=entry.model_dump(include={"published", "ended", "standing"}))
             for entry in state.segments
         ]
         return state.model_copy(update={"model": self._layout.model, "segments": copies})
@@ -54,6 +61,8 @@ class SegmentCopies:
         unused = [copy for name, copy in self._of.items() if name not in names]
         draft.garbage += [path for entry in [*draft.segments, *unused] for path in entry.paths]
         draft.model, draft.segments = caught_up.model, caught_up.segments
+        draft.review = "due"  # other features make other matches
+        SceneReview(Tables(self._store))(draft)
 
     def _copy(self, segment: Segment) -> SegmentEntry:
         def remake(row: int) -> Array:

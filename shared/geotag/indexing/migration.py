@@ -43,6 +43,10 @@ def migrate_index(writer: IndexWriter, options: ExtractorOptions, progress: Prog
             copies.switch(draft)
             return True
 
-        with store.discarding(copies.new_files, on=StoreFullError):
+        def migrate(begun: IndexState) -> IndexState:
+            copies.start()
             store.with_latest(catch_up)
-            return writer.commit(switch)
+            return writer.commit(switch, copies.new_files, begun)
+
+        with store.discarding(copies.new_files, on=StoreFullError):
+            return writer.writing(migrate)

@@ -1,19 +1,20 @@
 """Making an index's features again under another model. The old version serves, and may change, until the switch."""
 
 import tempfile
+from functools import partial
 from typing import Any
 
 from geotag.errors import SetupError, StoreFullError
 from geotag.index.state import IndexState
 from geotag.index.writer import IndexWriter
 from geotag.indexing.copies import Progress, SegmentCopies, no_progress
-from geotag.locating.presets import load_models, preset_of
+from geotag.locating.presets import preset_of
 from geotag.locating.presets.base import AnyExtractor
 from geotag.locating.renditions import features_of_rendition
 from geotag.models.trained import TrainedModels
 from geotag.records import Features
 from geotag.training.options import TrainingOptions
-from geotag.training.run import TrainingRun, load_corpus
+from geotag.training.run import TrainingRun, load_corpus, review_scenes
 
 
 def rebuild_index(
@@ -27,20 +28,25 @@ def rebuild_index(
     if store.require_latest().model.identity == extractor.model.identity:
         raise SetupError("same_model", f"the index already uses {extractor.model.name}; name another with --model")
 
+    review_scenes(writer, options.landmark_users)
+
     def remake(row: Any, _record: Any) -> Features:
         return features_of_rendition(extractor, store.read_rendition(row))
 
     with tempfile.TemporaryFile() as scratch:
         copies = SegmentCopies(store, extractor.model, remake, threads, scratch, progress)
         with store.discarding(copies.new_files, on=StoreFullError):
-            return _train_and_switch(writer, copies, options)
+            return writer.writing(partial(_train_and_switch, writer, copies, options))
 
 
-def _train_and_switch(writer: IndexWriter, copies: SegmentCopies, options: TrainingOptions) -> IndexState:
+def _train_and_switch(
+    writer: IndexWriter, copies: SegmentCopies, options: TrainingOptions, begun: IndexState
+) -> IndexState:
     store = writer.store
-    staged, old = store.with_latest(lambda latest: (copies.catch_up(latest), load_models(store, latest)))
+    copies.start()
+    staged = store.with_latest(copies.catch_up)
     corpus, untrained = load_corpus(store, staged), TrainedModels(preset_of(staged.model).default_calibration)
-    models = TrainingRun(corpus, old.landmarks, options).models if corpus else untrained
+    models = TrainingRun(corpus, options).models if corpus else untrained
     training = store.write_training(models.dumps(), staged.version)
 
     def switch(draft: IndexState) -> bool:
@@ -50,4 +56,4 @@ def _train_and_switch(writer: IndexWriter, copies: SegmentCopies, options: Train
         draft.trainings = [training]
         return True
 
-    return writer.commit(switch, [training.path])
+    return writer.commit(switch, [training.path], begun)

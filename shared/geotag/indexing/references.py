@@ -34,5 +34,6 @@ def make_reference(
         private=labels.private,
         taken=known.taken,
         camera=known.camera,
+        has_own_position=labels.position is None,
     )
     return Reference(details, known.position, reference_features(extractor, photo.pixels), make_rendition(photo.pixels))

@@ -69,15 +69,12 @@ def place_chances(shortlist: Shortlist, places: Places, method: Method, odds: Ar
 
 def _landmark(shortlist: Shortlist, rows: Array, chances: Array, confidence: float) -> Landmark | None:
     """The label that most of the viewpoints' weight stands behind."""
-    clusters, given = shortlist.landmarks[rows].tolist(), [shortlist.hits.details(row).landmark for row in rows]
-    # A name given since the last training already wins over the one discovered for its cluster.
-    renamed = {cluster: name for cluster, name in zip(clusters[::-1], given[::-1], strict=True) if name}
-    votes: defaultdict[str, float] = defaultdict(float)
+    searcher, votes = shortlist.searcher, defaultdict[str, float](float)
+    photos = [shortlist.hits.details(row) for row in rows]
+    labels = searcher.models.landmarks.labels_for(searcher.viewer, photos, shortlist.landmarks[rows])
     spellings: dict[str, str] = {}
-    for cluster, name, chance in zip(clusters, given, chances.tolist(), strict=True):
-        if label := name or (
-            cluster >= 0 and (renamed.get(cluster) or shortlist.searcher.models.landmarks.labels[cluster])
-        ):
+    for label, chance in zip(labels, chances.tolist(), strict=True):
+        if label:
             votes[spellings.setdefault(tag_key(label), label)] += chance
     label = max(votes, key=votes.__getitem__, default=None)
     return Landmark(label=label, score=round(votes[label] * confidence, 4)) if label and votes[label] > 0.5 else None

@@ -49,10 +49,12 @@ def find_similar(features: Features, searcher: Searcher, count: int, form: Consi
     )
     class_scores = searcher.models.transforms.class_scores(features.descriptor, landmark_of)
     scores = rank(visual, [photo.tags for photo in details], class_scores, form)
+    labels = landmarks.labels_for(searcher.viewer, details, landmark_of)
 
     def similar(row: int) -> Similar:
         photo, (lat, lon) = details[row], to_degrees(hits.points[row])
-        label = photo.landmark or (landmarks.labels[landmark_of[row]] if landmark_of[row] >= 0 else None)
-        return Similar(id=photo.id, score=round(scores[row], 4), landmark=label, lat=lat, lon=lon, tags=photo.tags)
+        return Similar(
+            id=photo.id, score=round(scores[row], 4), landmark=labels[row], lat=lat, lon=lon, tags=photo.tags
+        )
 
     return [similar(row) for row in np.argsort(-scores, kind="stable")[:count]]

@@ -2,18 +2,19 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from geotag.errors import SetupError
 from geotag.index.search import Shards
 from geotag.index.shard import ShardLoader
-from geotag.index.state import IndexState
+from geotag.index.state import NEVER, IndexState
 from geotag.index.store import Store
 from geotag.locating.presets import load_extractor, load_models, preset_of
 from geotag.locating.presets.base import AnyExtractor, ExtractorOptions, Preset
 from geotag.locating.rendition_vectors import RenditionVectors
 from geotag.locating.retrieval import Searcher, Tuning
 from geotag.locating.witnessing import FromRendition
+from geotag.models.sharing import reviewed
 from geotag.models.trained import TrainedModels
 
 Connect = Callable[[IndexState], Shards]
@@ -36,7 +37,9 @@ class Snapshot:
         return preset_of(self.state.model)
 
     def searcher(self, tuning: Tuning, viewer: str | None = None) -> Searcher:
-        return Searcher(self.preset, self.shards, self.state.version, self.models, tuning, viewer)
+        return Searcher(
+            self.preset, replace(self.shards, viewer=viewer), self.state.version, self.models, tuning, viewer
+        )
 
 
 class LocalShards:
@@ -48,6 +51,7 @@ class LocalShards:
         count = self._count or state.shards
         if count != len(self._loaders):
             self._loaders = [ShardLoader(self._store, number, count) for number in range(count)]
+        state = reviewed(self._store, state)
         return Shards([loader.load(state) for loader in self._loaders])
 
 
@@ -69,11 +73,12 @@ class IndexReader:
             return True
 
     def _load(self, latest: IndexState) -> Snapshot:
+        latest = reviewed(self.store, latest)
         # The latest segments serve a pinned version too, which is how later removals reach it.
         state, old = self._pinned(latest), self.snapshot
         same_model = old and old.state.model.identity == state.model.identity
         extractor = old.extractor if old and same_model else load_extractor(self.store, state.model, self._options)
-        same_training = old and old.state.training == state.training
+        same_training = old and _basis_of_models(old.state) == _basis_of_models(state)
         models = old.models if old and same_training else load_models(self.store, state)
         from_rendition = None
         if extractor.witness and not state.model.witness:
@@ -87,7 +92,15 @@ class IndexReader:
         if state is None:
             kept = f"{min(self.store.versions())} to {latest.version}"
             raise SetupError("no_such_version", f"version {self._pin} is not kept; the index has {kept}")
-        is_kept = not state.training or state.training.path in {training.path for training in latest.trainings}
-        if state.model.search_identity != latest.model.search_identity or not is_kept:
+        # Compaction may have written its training anew, without what was removed since.
+        used = state.training.data_version if state.training else None
+        kept_as = [each.model_copy(update={"until": NEVER}) for each in latest.trainings if each.data_version == used]
+        if state.model.search_identity != latest.model.search_identity or (state.training and not kept_as):
             raise SetupError("no_such_version", f"version {self._pin} is from before the index was rebuilt")
-        return state.model_copy(update={"model": latest.model})  # which a migration may have added to
+        own = state.model_dump(include={"version", "created", "photos", "shards", "changes_since_training"})
+        return latest.model_copy(update={**own, "trainings": kept_as})
+
+
+def _basis_of_models(state: IndexState) -> tuple[object, ...]:
+    follows_photos = state.training and not state.training.has_members
+    return state.training, state.withdrawn, state.namings, follows_photos and state.segments

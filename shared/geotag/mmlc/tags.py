@@ -16,6 +16,12 @@ _SAYS_NO_PLACE = re.compile(
 )
 
 
+# A tag in capitals that is longer than this is shouted.
+_MAX_ACRONYM = 4
+# These stay in lower case inside a name.
+_PARTICLES = re.compile("of|the|and|on|upon|at|de|du|des|la|le|les|del|della|di|da|do|dos|von|der|am|an|im|y")
+
+
 @lru_cache(2**16)
 def tag_key(tag: str) -> str:
     """`Chichén Itzá` and `chichenitza` are one tag. Only Latin accents go: in other scripts marks make the word."""
@@ -26,6 +32,20 @@ def tag_key(tag: str) -> str:
 def tag_keys(tags: Sequence[str]) -> list[str]:
     """Each once, in a fixed order, without those that say nothing of a place."""
     return sorted({key for key in map(tag_key, tags) if not _SAYS_NO_PLACE.fullmatch(key)})
+
+
+def styled(tag: str) -> str:
+    """As a name: `taj_mahal`, `TajMahal` and `TAJ MAHAL` give `Taj Mahal`. A short word in capitals stays."""
+    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|[_#]", " ", tag).split()
+    is_shouted = tag.isupper() and len(tag) > _MAX_ACRONYM
+
+    def style(at: int, word: str) -> str:
+        if at and _PARTICLES.fullmatch(word.lower()):
+            return word.lower()
+        word = word.lower() if is_shouted else word
+        return "-".join(part[:1].title() + part[1:] for part in word.split("-"))
+
+    return " ".join(style(at, word) for at, word in enumerate(words))
 
 
 def best_spelling(spellings: Counter[str]) -> str:

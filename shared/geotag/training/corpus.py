@@ -1,4 +1,4 @@
-"""The references that a training learns from, in the order of their keys, however they came to be stored."""
+"""The public references that a training learns from, in the order of their keys, however they came to be stored."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -18,12 +18,12 @@ from geotag.records import Details, Features
 
 
 class Corpus:
-    """The shard must hold at least one photo."""
+    """The shard must hold at least one public photo."""
 
     def __init__(self, shard: Shard, store: Store) -> None:
         self.shard, self._store = shard, store
         self.preset = preset_of(shard.layout.model)
-        live = [(part, np.flatnonzero(part.until == NEVER)) for part in shard.parts]
+        live = [(part, np.flatnonzero((part.until == NEVER) & part.is_public)) for part in shard.parts]
         rows = np.concatenate([part.resident.segment.rows[which] for part, which in live])
         order = np.argsort(rows["key"])
 
@@ -39,13 +39,7 @@ class Corpus:
         self._stored_at = column([np.stack([np.full_like(which, at), which], 1) for at, (_, which) in enumerate(live)])
         texts = column([part.resident.segment.details[which] for part, which in live])
         details = [Details.model_validate_json(text) for text in texts]
-        self.geotags = Geotags(
-            points=to_points(rows["lat"], rows["lon"])[order],
-            accuracies_m=rows["accuracy_m"][order],
-            tags=[photo.tags for photo in details],
-            users=[photo.user for photo in details],
-            names=[photo.landmark for photo in details],
-        )
+        self.geotags = Geotags.of(to_points(rows["lat"], rows["lon"])[order], rows["accuracy_m"][order], details)
 
     def features(self, number: int) -> Features:
         part, row = self._stored_at[number]

@@ -24,8 +24,8 @@ class Discovered(BaseModel):
 
 
 def discover(manifest: Path, min_users: int, on_bad_row: Callable[[int, InputError], None]) -> list[Discovered]:
-    """The most visited first. Rows without a position are passed over."""
-    rows, places, tags, users, names = list(read_rows(manifest, required="lat")), [], [], [], []
+    """The most visited first. Private rows, and those without a position, are passed over."""
+    rows, places, tags, users, names, released = list(read_rows(manifest, required="lat")), [], [], [], [], []
     refuse_swapped_columns(rows, manifest)
     for line, fields in rows:
         try:
@@ -35,14 +35,15 @@ def discover(manifest: Path, min_users: int, on_bad_row: Callable[[int, InputErr
         except InputError as error:
             on_bad_row(line, error)
             continue
-        if position := labels.position:
+        if (position := labels.position) and not labels.private:
             places.append((position.lat, position.lon, position.radius_m))
             tags.append(labels.tags)
             users.append(labels.user)
             names.append(labels.landmark)
+            released.append(labels.private is False)
     del rows
     lat, lon, accuracies = np.reshape(places, (-1, 3)).T
-    _, clusters = label_photos(Geotags(to_points(lat, lon), accuracies, tags, users, names), min_users)
+    _, clusters = label_photos(Geotags(to_points(lat, lon), accuracies, tags, users, names, released), min_users)
     found = []
     for cluster in sorted(clusters, key=lambda cluster: (-cluster.users, -cluster.photos)):
         if cluster.label:

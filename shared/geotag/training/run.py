@@ -9,18 +9,22 @@ import numpy as np
 from geotag.arrays import Array
 from geotag.index.search import Shards
 from geotag.index.shard import ShardLoader
-from geotag.index.state import IndexState
+from geotag.index.state import NEVER, IndexState
 from geotag.index.store import Store
+from geotag.index.tables import Tables
 from geotag.index.writer import IndexWriter
 from geotag.locating.presets import load_models, preset_of
 from geotag.locating.retrieval import Searcher
-from geotag.mmlc.labelling import PRECISE_M, label_photos
+from geotag.mmlc.text import unpack_words
 from geotag.models.calibration import Calibration, Stage
 from geotag.models.fitting import SpotExample
-from geotag.models.landmarks import USABLE_M, Landmarks, position_marks
+from geotag.models.landmarks import USABLE_M, Landmarks
 from geotag.models.logit import Example
-from geotag.models.trained import TrainedModels
-from geotag.models.transforms import MIN_TO_FIT
+from geotag.models.sharing import SceneReview
+from geotag.models.tag_places import TagPlaces
+from geotag.models.tag_sources import TagSources
+from geotag.models.trained import MAX_PHOTOS, TrainedModels
+from geotag.models.transforms import MIN_TO_FIT, Transforms
 from geotag.parallel import use_serial_algebra
 from geotag.training.bursts import thinned
 from geotag.training.corpus import Corpus
@@ -29,8 +33,6 @@ from geotag.training.misplaced import find_misplaced
 from geotag.training.options import TrainingOptions
 from geotag.training.transforms import TransformsTraining
 
-# A larger index is trained on an even sample of this size, which bounds time and memory.
-MAX_PHOTOS = 150_000
 # With fewer places than this, an index cannot show what a look-alike scores.
 _MIN_PLACES = 5
 # With fewer trials, two standard errors mean little.
@@ -45,37 +47,56 @@ class TrainingOutcome:
 
 
 def train_index(writer: IndexWriter, options: TrainingOptions | None = None) -> TrainingOutcome:
-    def load(state: IndexState) -> tuple[IndexState, TrainedModels, Corpus | None]:
-        return state, load_models(writer.store, state), load_corpus(writer.store, state)
+    store, options = writer.store, options or TrainingOptions()
 
-    basis, previous, corpus = writer.store.with_latest(load)
-    models, is_worse = TrainedModels(preset_of(basis.model).default_calibration), False
-    if corpus:
-        training = TrainingRun(corpus, previous.landmarks, options or TrainingOptions())
-        is_worse = bool(basis.training and training.is_worse_than(previous.calibration, basis.training.data_version))
-        models = replace(training.models, calibration=previous.calibration) if is_worse else training.models
-    file = writer.store.write_training(models.dumps(), basis.version)
-    return TrainingOutcome(writer.publish_training(file, basis), recalibrated=not is_worse)
+    def train(basis: IndexState) -> TrainingOutcome:
+        previous, corpus = load_models(store, basis).calibration, load_corpus(store, basis)
+        models, is_worse = TrainedModels(preset_of(basis.model).default_calibration), False
+        if corpus:
+            training = TrainingRun(corpus, options)
+            is_worse = bool(basis.training and training.is_worse_than(previous, basis.training.data_version))
+            models = replace(training.models, calibration=previous) if is_worse else training.models
+        file = store.write_training(models.dumps(), basis.version)
+        return TrainingOutcome(writer.publish_training(file, basis), recalibrated=not is_worse)
+
+    review_scenes(writer, options.landmark_users)
+    return writer.writing(train)
+
+
+def review_scenes(writer: IndexWriter, landmark_users: int) -> IndexState:
+    """Settle which uploads are public, where a writer has not, or where it asked for another number of uploaders."""
+    review = SceneReview(Tables(writer.store))
+
+    def change(draft: IndexState) -> bool:
+        if draft.landmark_users != landmark_users:
+            draft.landmark_users, draft.review = landmark_users, "due"
+        return review(draft)
+
+    return writer.commit(change)
 
 
 def load_corpus(store: Store, state: IndexState) -> Corpus | None:
-    if not state.photos:
-        return None
-    return Corpus(ShardLoader(store, 0, math.ceil(state.photos / MAX_PHOTOS)).load(state), store)
+    """None where no photo is public."""
+    shard = ShardLoader(store, 0, max(1, math.ceil(state.photos / MAX_PHOTOS))).load(state)
+    has_public = any((part.is_public & (part.until == NEVER)).any() for part in shard.parts)
+    return Corpus(shard, store) if has_public else None
 
 
 class TrainingRun:
-    def __init__(self, corpus: Corpus, earlier: Landmarks, options: TrainingOptions) -> None:
+    def __init__(self, corpus: Corpus, options: TrainingOptions) -> None:
         use_serial_algebra()
         self._corpus, untrained = corpus, TrainedModels(corpus.preset.default_calibration)
         distinct = thinned(corpus.descriptors, corpus.geotags.points)
         searcher = Searcher(corpus.preset, Shards([corpus.shard]), corpus.shard.version, untrained)
         misplaced = find_misplaced(corpus, searcher, distinct & (corpus.geotags.accuracies_m <= USABLE_M))
-        landmarks, landmark_of = discover_landmarks(corpus, misplaced, earlier, options.landmark_users)
+        landmarks, landmark_of = Landmarks.discover(corpus.keys, corpus.geotags, misplaced, options.landmark_users)
         self._transforms = TransformsTraining(corpus, distinct & ~misplaced, landmark_of, options)
         self._holdout = Holdout(corpus, distinct & ~misplaced, landmarks, landmark_of)
         self._examples: list[tuple[Trial, Example]] = []
-        self.models = TrainedModels(self._calibrate(), landmarks, self._transforms.transforms())
+        transforms = self._transforms.transforms()
+        self.models = TrainedModels(
+            self._calibrate(), landmarks, transforms, *_learn_tags(corpus, misplaced, transforms)
+        )
 
     def is_worse_than(self, previous: Calibration, data_version: int) -> bool:
         """By more than chance, on the references that arrived after `data_version`, which the old one has not seen."""
@@ -109,15 +130,9 @@ class TrainingRun:
         return self._corpus.preset.calibrate([example for _, example in self._examples], spots)
 
 
-def discover_landmarks(corpus: Corpus, misplaced: Array, earlier: Landmarks, min_users: int) -> tuple[Landmarks, Array]:
-    """The landmarks, and each photo's or −1."""
-    photos, geotags = np.flatnonzero(~misplaced), corpus.geotags
-    named_before = [(centre, label) for centre, label in zip(earlier.centres, earlier.labels, strict=True) if label]
-    landmark_of = np.full(len(corpus), -1)
-    landmark_of[photos], clusters = label_photos(geotags.take(photos), min_users, named_before)
-    has_name = np.array([bool(name) for name in geotags.names])
-    placed = (landmark_of >= 0) & ((geotags.accuracies_m > PRECISE_M) | has_name)
-    centres = np.reshape([cluster.centre for cluster in clusters], (-1, 3))
-    labels = [cluster.label for cluster in clusters]
-    marks = position_marks(corpus.keys[misplaced], geotags.points[misplaced])
-    return Landmarks(centres, labels, corpus.keys[placed], landmark_of[placed], marks), landmark_of
+def _learn_tags(corpus: Corpus, misplaced: Array, transforms: Transforms) -> tuple[TagPlaces, TagSources]:
+    photos, text = corpus.geotags.take(np.flatnonzero(~misplaced)), transforms.text_classifier
+    tags = [(*tags, name) if name else tags for tags, name in zip(photos.tags, photos.names, strict=True)]
+    places = TagPlaces.learn(tags, photos.points, photos.users)
+    learnt = {*places.rows, *(unpack_words(text.vocabulary) if text else ())}
+    return places, TagSources.of(corpus.keys[~misplaced], tags, learnt)

@@ -34,18 +34,19 @@ class TransformsTraining:
 
     def transforms(self, used: Array | None = None) -> Transforms:
         """`used` masks the corpus's photos. By default all are."""
+        text = self._mmlc.text_classifier(self._tags) if self._mmlc and used is None and self._tags.vocabulary else None
         used = np.ones(len(self._photos), bool) if used is None else used[self._photos]
         if not self._can_fit or used.sum() < MIN_TO_FIT // 2:
             return Transforms()
         whitening = Whitening.fit(self._descriptors[used], self._landmark_of[used])
-        return Transforms(whitening, self._mmlc.classifier(used) if self._mmlc else None)
+        return Transforms(whitening, self._mmlc.classifier(used) if self._mmlc else None, text)
 
     def _solve(self, corpus: Corpus, options: TrainingOptions) -> ClassifierTraining | None:
         # Clusters come densest first, and the classifier takes the first so many.
         classes = np.where(self._landmark_of < _MAX_CLASSES, self._landmark_of, -1)
         if classes.max() < 1:
             return None
-        tags = clean(
+        self._tags = tags = clean(
             [corpus.geotags.tags[photo] if options.text != "none" else () for photo in self._photos.tolist()], classes
         )
         texts = tags.indicators

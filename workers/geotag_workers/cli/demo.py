@@ -72,7 +72,7 @@ def _index(settings: Settings, material: Material) -> None:
     writer, extractor = IndexWriter(Store(settings.index_location)), Extractor(settings.model)
     writer.create(extractor.model)
     added = add_entries(writer, extractor, material.references, settings.threads)
-    for entry, error in progress(added, len(material.references), "indexing"):
+    for entry, _, error in progress(added, len(material.references), "indexing"):
         if error:
             note(f"left out {entry.id}: {error}")
     train_index(writer)

@@ -1,5 +1,6 @@
 """`geotag index`: building and keeping an index without a broker."""
 
+import time
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ import typer
 from geotag.errors import InputError, SetupError
 from geotag.options import PresetName
 from geotag.results import Result
+from geotag_workers.cli import landmarks
 from geotag_workers.cli.flags import FEATURES, TRAINING, AsJson, with_settings
 from geotag_workers.cli.output import ResultRows, Rows, note, progress
 from geotag_workers.cli.photos import Sources, list_entries
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from geotag.photos.sources import Entry
 
 app = typer.Typer(help="Build and keep an index.", no_args_is_help=True)
+app.add_typer(landmarks.app, name="landmarks")
 PresetOption = Annotated[
     PresetName | None,
     typer.Option(help="accurate: twice the pixels, and no glance. paper: DVEM as published, on RootSIFT."),
@@ -44,7 +47,7 @@ def build(settings: Settings, sources: Sources, preset: PresetOption = None, as_
         extractor = load_extractor(writer.store, begun.model, options)
     else:
         raise SetupError("index_exists", f"{settings.index} already holds an index of another preset")
-    remaining = start_build(writer, extractor, entries, settings.shards or 1)
+    remaining = start_build(writer, extractor, entries, settings.shards or 1, settings.landmark_users)
     if len(remaining) < len(entries):
         note(f"resuming: {len(entries) - len(remaining)} photos are already in the index")
     failures = _add(writer, extractor, remaining, settings, as_json)
@@ -71,16 +74,49 @@ def add(settings: Settings, sources: Sources, as_json: AsJson = False) -> None:
 @app.command()
 @with_settings("index")
 def remove(
-    settings: Settings, ids: Annotated[list[str], typer.Argument(metavar="ID...")], as_json: AsJson = False
+    settings: Settings,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    user: Annotated[str | None, typer.Option(help="Remove all of this user's photos.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Stop photos from matching, in every version. `compact` then erases them."""
-    writer, rows = _writer(settings), ResultRows(as_json)
+    from geotag.index.forgotten import record_removal
+
+    if bool(ids) == bool(user := (user or "").strip()):
+        raise SetupError("bad_setting", "give either the photos' ids or --user")
+    writer, rows, ids = _writer(settings), ResultRows(as_json), ids or []
     unknown = [id for id, is_held in zip(ids, writer.holds(ids), strict=True) if not is_held]
-    writer.publish(dict.fromkeys(ids), writer.store.require_latest().model)
+    for id in ids:
+        record_removal(writer.store, ("photo", id), time.time())
+    if user:
+        note(f"removed {writer.remove_user(user)} photos")
+    else:
+        writer.publish(dict.fromkeys(ids), writer.store.require_latest().model)
     for id in unknown:
         rows.print_result(Result.failed(id, InputError("not_found", "the index holds no photo with this id")))
     _summarise(writer)
     raise typer.Exit(bool(unknown))
+
+
+@app.command("list")
+@with_settings("index")
+def list_photos(
+    settings: Settings,
+    user: Annotated[str | None, typer.Option(help="Only this user's photos.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the photos that the index holds, private ones too, and say which are public."""
+    from geotag.index.owners import user_hash
+    from geotag.index.store import Store
+    from geotag.index.tables import Tables
+    from geotag.models.sharing import reviewed
+
+    store, rows = Store(settings.index_location), Rows(as_json, public=6, user=16, lat=12, lon=13, landmark=20, id=0)
+    table = store.with_latest(lambda state: Tables(store).of(reviewed(store, state)))
+    (wanted,) = (table.is_live & (table.users == user_hash(user)) if user else table.is_live).nonzero()
+    for row, is_public, photo in zip(table.rows[wanted], table.is_public[wanted], table.details(wanted), strict=True):
+        position = {name: row[name].item() for name in ("lat", "lon", "accuracy_m")}
+        rows.print({**photo.model_dump(mode="json"), **position, "public": bool(is_public)})
 
 
 @app.command()
@@ -95,9 +131,10 @@ def train(settings: Settings) -> None:
 def compact(settings: Settings) -> None:
     """Merge segments, erase removed photos and expire old versions."""
     from geotag.index import compaction
+    from geotag.indexing.erasing import compact_and_erase
 
     writer = _writer(settings)
-    compaction.compact(writer, settings.keep_versions_s, merge_all=True)
+    compact_and_erase(writer, settings.keep_versions_s, merge_all=True)
     compaction.sweep(writer)
     _summarise(writer)
 
@@ -175,7 +212,7 @@ def info(settings: Settings, as_json: AsJson = False) -> None:
         "model_identity": state.model.identity,
         "shards": state.shards,
         "segments": len(state.segments),
-        "landmarks": sum(label is not None for label in trained.landmarks.labels),
+        "landmarks": len(trained.landmarks.listed()),
         "misplaced": store.with_latest(lambda latest: misplaced_ids(store, latest, trained.landmarks)),
         "trained_on_version": state.training.data_version if state.training else None,
         "changes_since_training": state.changes_since_training,
@@ -187,13 +224,12 @@ def info(settings: Settings, as_json: AsJson = False) -> None:
 
 
 def _writer(settings: Settings, *, existing: bool = True) -> "IndexWriter":
-    from geotag.index.store import Store
-    from geotag.index.writer import IndexWriter
+    from geotag_workers.serving.writing import open_writer
 
-    store = Store(settings.index_location)
+    writer = open_writer(settings)
     if existing:
-        store.require_latest()
-    return IndexWriter(store)
+        writer.store.require_latest()
+    return writer
 
 
 def _add(
@@ -202,11 +238,13 @@ def _add(
     """Prints a result for each photo that failed, and gives their number."""
     from geotag.indexing.building import add_entries
 
-    repeated = [id for id, count in Counter(entry.id for entry in entries).items() if count > 1]
+    repeated = [id for id, count in Counter(entry.id for entry in entries if entry.is_id_given).items() if count > 1]
     if repeated:
         note(f"{len(repeated)} ids are listed more than once, such as {repeated[0]}; the last row of each counts")
-    rows, failures, skipped = ResultRows(as_json), 0, 0
-    for entry, error in progress(add_entries(writer, extractor, entries, settings.threads), len(entries), "indexing"):
+    rows, failures, skipped, effects = ResultRows(as_json), 0, 0, Counter[str]()
+    adding = add_entries(writer, extractor, entries, settings.threads)
+    for entry, effect, error in progress(adding, len(entries), "indexing"):
+        effects[effect] += 1
         if error and error.code == "no_position" and entry.from_folder:  # a mixed library is the normal case
             skipped += 1
         elif error:
@@ -214,6 +252,9 @@ def _add(
             failures += 1
     if skipped:
         note(f"skipped {skipped} photos that have no position")
+    if effects["withdrawn"]:
+        note(f"removed {effects['withdrawn']} photos that no longer have a position")
+    note(f"{effects['added']} added, {effects['updated']} updated, {effects['skipped'] + effects['withdrawn']} skipped")
     return failures
 
 
@@ -224,7 +265,16 @@ def _train(writer: "IndexWriter", settings: Settings) -> None:
     note("training")
     if not train_index(writer, training_options(settings)).recalibrated:
         note("the new calibration did worse on held-out references, so the old one stays")
+    _note_private(writer)
     _summarise(writer)
+
+
+def _note_private(writer: "IndexWriter") -> None:
+    from geotag.index.tables import Tables
+
+    table = writer.store.with_latest(Tables(writer.store).of)
+    if private := (table.is_live & ~table.is_public).sum():
+        note(f"{private} photos serve only their own users; `geotag index list` says which")
 
 
 def _summarise(writer: "IndexWriter") -> None:

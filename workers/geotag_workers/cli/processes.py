@@ -35,6 +35,9 @@ def tagger(settings: Settings) -> None:
     *FEATURES,
     *CONSUMING,
     "labeled_fields",
+    "learn_from_uploads",
+    "upload_fields",
+    "landmark_users",
     *METRICS,
     "publish_photos",
     "publish_after_s",
@@ -42,7 +45,7 @@ def tagger(settings: Settings) -> None:
     "keep_versions_s",
 )
 def indexer(settings: Settings) -> None:
-    """Keep the index in step with the labeled photos."""
+    """Keep the index in step with the labeled photos, and with --learn-from-uploads with the uploads."""
     from geotag_workers.indexer import run_indexer
 
     run_indexer(settings)
@@ -79,7 +82,16 @@ def shard(settings: Settings) -> None:
 
 @run.command()
 @with_settings(
-    "api_listen", *LOCATING, *SHARD_CALLS, *METRICS, "decode_deadline_s", "poll_s", "cache_ttl_s", "audit_share"
+    "api_listen",
+    "tile_url",
+    "tile_attribution",
+    *LOCATING,
+    *SHARD_CALLS,
+    *METRICS,
+    "decode_deadline_s",
+    "poll_s",
+    "cache_ttl_s",
+    "audit_share",
 )
 def api(settings: Settings) -> None:
     """Locate photos over HTTP, and serve a page for trying it."""

@@ -59,6 +59,15 @@ def send(
 
 @app.command()
 @with_settings(*KAFKA)
+def forget(settings: Settings, user: str) -> None:
+    """Have the indexer remove all of a user's photos, by a message."""
+    from geotag_workers.streaming.uploading import send_forgetting
+
+    send_forgetting(settings, user)
+
+
+@app.command()
+@with_settings(*KAFKA)
 def tail(
     settings: Settings,
     from_start: Annotated[bool, typer.Option("--from-start/--new", help="Begin with the earliest result.")] = True,
@@ -75,7 +84,7 @@ def tail(
 
 
 @app.command()
-def schema(message: Literal["upload", "labeled", "result", "dead-letter"]) -> None:
+def schema(message: Literal["upload", "labeled", "forget", "result", "dead-letter"]) -> None:
     """Print a message's JSON Schema."""
     from geotag_workers.intake.schemas import schema_of
 

@@ -49,6 +49,13 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class Forgetting(Skipped):
+    """The deletion of an account, which only the indexer acts on."""
+
+    user: str
+
+
+@dataclass(frozen=True)
 class Refused:
     id: str
     error: InputError
@@ -76,6 +83,12 @@ class Identity(Checked):
 class Whereabouts(Checked):
     uri: Annotated[str, Field(max_length=MAX_URI_LENGTH)] | None = None
     near: Near | None = None
+
+
+class ForgetMessage(Checked):
+    """Removes all of a user's photos from the index. It goes to the topic of labeled photos."""
+
+    forget_user: Text
 
 
 class _Named(Checked):
@@ -143,6 +156,8 @@ def _from_json(document: Any, context: _Context) -> list[Event]:
     try:
         if not isinstance(document, dict):
             raise InputError("bad_message", "the JSON is not an object")
+        if context.labeled and "forget_user" in document:
+            return [Forgetting("deletion", ForgetMessage.check(document, "bad_message").forget_user)]
         if context.fields and (ours := context.fields.translate(document)):
             document = ours
         elif (events := _from_envelope(document, context)) is not None:
@@ -187,7 +202,9 @@ def _from_our_json(document: dict[str, Any], id: str, labeled: bool) -> Event:
     fields, encoded = Whereabouts.check(document, "bad_message"), document.get("image_base64")
     if (fields.uri is None) == (encoded is None):
         raise InputError("bad_message", "the message needs either `uri` or `image_base64`")
-    labels = Labels.check(document if labeled else document | {"landmark": None, "private": None}, "bad_message")
+    # An upload that the index learns from may ask for privacy, but cannot waive it.
+    as_upload = {"landmark": None, "private": document.get("private") is True or None}
+    labels = Labels.check(document if labeled else document | as_upload, "bad_message")
     data = None if encoded is None else _from_base64(encoded)
     if _is_video(data or b"") or _suffix((fields.uri or "").partition("?")[0]) in _VIDEO_SUFFIXES:
         return Skipped("video")

@@ -7,7 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from geotag.photos.labels import Labels
 from geotag.results import Result
-from geotag_workers.intake.events import Identity, Near, Whereabouts
+from geotag_workers.intake.events import ForgetMessage, Identity, Near, Whereabouts
 from geotag_workers.intake.mapping import FieldMap
 from geotag_workers.settings import Settings, bad_setting
 from geotag_workers.streaming.dead_letters import DeadLetter
@@ -29,7 +29,7 @@ class UploadMessage(_Photo):
     """A photo to locate, where the message is JSON rather than the photo's own bytes. Its lat and lon always win."""
 
     landmark: SkipJsonSchema[None] = None
-    private: SkipJsonSchema[None] = None
+    private: bool | None = Field(None, description="True keeps it private if the index learns from it.")
 
 
 class LabeledMessage(_Photo):
@@ -39,6 +39,7 @@ class LabeledMessage(_Photo):
 MESSAGES: dict[str, type[BaseModel]] = {
     "upload": UploadMessage,
     "labeled": LabeledMessage,
+    "forget": ForgetMessage,
     "result": Result,
     "dead-letter": DeadLetter,
 }

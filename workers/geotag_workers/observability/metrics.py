@@ -19,7 +19,8 @@ def _counter(name: str, description: str, label: str, *values: str) -> Counter:
     return counter
 
 
-PHOTOS = _counter("geotag_photos", "Photos answered.", "outcome", "visual", "exif", "unlocated", "failed")
+PHOTOS = _counter("geotag_photos", "Photos answered.", "outcome", "visual", "exif", "time", "unlocated", "failed")
+REGIONS = _counter("geotag_regions", "Unlocated photos that got a region.", "kind", "city", "country")
 SKIPPED = _counter(
     "geotag_skipped_events", "Events that announced no photo.", "reason", "deletion", "test", "video", "other"
 )
@@ -44,6 +45,7 @@ CACHE = _counter("geotag_cache_lookups", "Result cache lookups.", "outcome", "hi
 SHARD_CALLS = Counter("geotag_shard_calls", "Calls to shards' replicas.", ["shard", "outcome"])
 SHARD_UP = Gauge("geotag_shard_up", "Whether a replica of the shard passes its health check.", ["shard"])
 INDEX_CHANGES = _counter("geotag_index_changes", "Labeled photos published to the index.", "change", "put", "remove")
+LEARNING = _counter("geotag_learning", "Uploads that the indexer read.", "outcome", "learnt", "burst", "skipped")
 TRAININGS = _counter("geotag_trainings", "Training runs.", "outcome", "published", "worse", "overtaken")
 INDEX_PHOTOS = Gauge("geotag_index_photos", "Photos in the version in use.")
 INDEX_VERSION = Gauge("geotag_index_version", "The version in use.")

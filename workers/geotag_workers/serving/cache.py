@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from itertools import islice
 from typing import TypeVar
 
 import redis
@@ -21,6 +22,8 @@ Answer = TypeVar("Answer")
 _TIMEOUT_S = 0.25
 # After a failure, so that a hanging Redis does not cost every photo a timeout.
 _LEFT_ALONE_S = 5.0
+# Few enough for Redis to handle well within the timeout.
+_KEYS_AT_ONCE = 1000
 
 
 class RedisCache:
@@ -51,7 +54,20 @@ class RedisCache:
         return result
 
     def cache(self, key: str, result: Result) -> None:
-        self._try(lambda client: client.set(f"geotag:result:{key}", result.model_dump_json(), ex=self._ttl_s))
+        """But never an upload's own position, which may be that of a forgotten user's photo that is read again."""
+        if result.source != "exif":
+            self._try(lambda client: client.set(f"geotag:result:{key}", result.model_dump_json(), ex=self._ttl_s))
+
+    def drop_results(self) -> bool:
+        """Those of earlier versions are never served again, but may hold what has been removed. False on a failure."""
+
+        def drop(client: redis.Redis) -> bool:
+            keys = client.scan_iter("geotag:result:*", _KEYS_AT_ONCE)
+            while some := list(islice(keys, _KEYS_AT_ONCE)):
+                client.unlink(*some)
+            return True
+
+        return bool(self._try(drop))
 
     def announce_version(self) -> None:
         self._try(lambda client: client.publish(self._channel, "new"))

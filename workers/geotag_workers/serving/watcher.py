@@ -15,11 +15,15 @@ logger = logging.getLogger(__name__)
 
 def watch_index(refresh: Callable[[], IndexState | None], settings: Settings, redis: RedisCache) -> None:
     """Returns once the present version is loaded. `refresh` loads the latest, and gives the one then in use."""
-    complaint = ""
+    complaint, dropped_at = "", 0
 
     def look() -> IndexState | None:
+        nonlocal dropped_at
         if state := refresh():
             metrics.observe_index(state)
+            # The writer drops them too, but we may have cached more before we saw its version.
+            if state.withdrawn_at > dropped_at and redis.drop_results():
+                dropped_at = state.withdrawn_at
             health.become_ready()
         return state
 

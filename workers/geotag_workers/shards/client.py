@@ -145,8 +145,8 @@ class _RemoteShard:
             self.replicas.call("Statistics", protocol.pack_query(query, self.target)).statistics, "<f8"
         )
 
-    def features(self, keys: Array, version: int) -> list[Features | None]:
-        request = FeaturesRequest(target=self.target, version=version, keys=keys.tobytes())
+    def features(self, keys: Array, version: int, viewer: str | None) -> list[Features | None]:
+        request = FeaturesRequest(target=self.target, version=version, keys=keys.tobytes(), viewer=viewer or "")
         return protocol.unpack_features(self.replicas.call("Features", request), self.layout)
 
 

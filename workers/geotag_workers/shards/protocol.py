@@ -21,7 +21,7 @@ def pack_query(query: Query, target: messages.Target) -> messages.SearchRequest:
         descriptor=_bytes(query.descriptor, "<f4"),
         area=messages.Area(lat=area.lat, lon=area.lon, radius_m=area.radius_m) if area else None,
         words=_pack_words(words) if words else None,
-        viewer=query.viewer,
+        viewer=query.viewer or "",
     )
 
 

@@ -17,6 +17,7 @@ from geotag.index.search import MAX_HITS, ShotsQuery
 from geotag.index.shard import Shard, ShardLoader
 from geotag.index.state import IndexState
 from geotag.index.store import Store
+from geotag.models.sharing import reviewed
 from geotag.parallel import use_serial_algebra
 from geotag_workers.observability import health
 from geotag_workers.observability.server import serve_monitoring
@@ -106,7 +107,7 @@ class ShardService(ShardServicer):
     def Features(self, request: messages.FeaturesRequest, context: grpc.ServicerContext) -> messages.FeaturesReply:
         with self._serving(request.target, context) as shard:
             keys = np.frombuffer(request.keys, "S16")[: 2 * MAX_HITS]
-            return protocol.pack_features(shard.features(keys, request.version), shard.layout)
+            return protocol.pack_features(shard.features(keys, request.version, request.viewer), shard.layout)
 
     def Shots(self, request: messages.ShotsRequest, context: grpc.ServicerContext) -> messages.SearchReply:
         with self._serving(request.target, context) as shard:
@@ -119,7 +120,7 @@ class ShardService(ShardServicer):
             if self._settings.shard_number >= count:
                 raise bad_setting("shard_number", f"it must be below the number of shards, {count}; see --shards")
             self._loader = ShardLoader(self._store, self._settings.shard_number, count)
-        return state, self._loader.load(state)
+        return state, self._loader.load(reviewed(self._store, state))
 
     @contextmanager
     def _serving(self, target: messages.Target, context: grpc.ServicerContext) -> Iterator[Shard]:

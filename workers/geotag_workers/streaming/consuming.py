@@ -9,7 +9,7 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -93,13 +93,13 @@ def make_app(settings: Settings, group: str) -> Any:
     )
 
 
-def consume(settings: Settings, group: str, topic: str, handler: Handler[Any]) -> None:
-    """Runs until SIGTERM or SIGINT, and then finishes what is in hand."""
+def consume(settings: Settings, group: str, topic: str, handler: Handler[Any], also: Sequence[str] = ()) -> None:
+    """Runs until SIGTERM or SIGINT, and then finishes what is in hand. `also` names further topics to read."""
 
     pace_empty_fetches()
 
     async def run() -> None:
-        await _Worker(make_app(settings, group), topic, handler, settings).run()
+        await _Worker(make_app(settings, group), [topic, *also], handler, settings).run()
 
     asyncio.run(run())
 
@@ -116,13 +116,13 @@ class _Load:
 
 
 class _Worker(Generic[Prepared]):
-    def __init__(self, app: Any, topic: str, handler: Handler[Prepared], settings: Settings) -> None:
-        self._app, self._topic, self._handler, self._settings = app, topic, handler, settings
+    def __init__(self, app: Any, topics: list[str], handler: Handler[Prepared], settings: Settings) -> None:
+        self._app, self._topics, self._handler, self._settings = app, topics, handler, settings
         self._offsets, self._sender = Offsets(app, settings.start_from, self._hand_over), Sender(app)
         self._loads: WeakKeyDictionary[Assignment, _Load] = WeakKeyDictionary()
         self._receipts: WeakKeyDictionary[Any, Receipt] = WeakKeyDictionary()  # by Faust's message
         self._changed, self._stopping = asyncio.Event(), asyncio.Event()
-        app.agent(app.topic(topic), name="work")(self._agent)
+        app.agent(app.topic(*topics), name="work")(self._agent)
 
     async def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -231,17 +231,20 @@ class _Worker(Generic[Prepared]):
                 announced = assignment
 
     async def _measure(self) -> None:
-        log_ends = LogEnds(self._settings, self._topic)
+        log_ends = {topic: LogEnds(self._settings, topic) for topic in self._topics}
         while True:
             await asyncio.sleep(min(_MEASURE_EVERY_S, self._settings.stuck_after_s / 4))
             try:
-                ends = await asyncio.to_thread(log_ends.read)
+                ends = {topic: await asyncio.to_thread(each.read) for topic, each in log_ends.items()}
             except UnavailableError as error:
                 health.note_waiting(error.code)
                 continue
             if (assignment := self._offsets.assignment).has_started:
                 partitions = assignment.partitions.items()
-                lag = sum(max(0, ends.get(tp.partition, 0) - (p.position or 0)) + p.unfinished for tp, p in partitions)
+                lag = sum(
+                    max(0, ends[tp.topic].get(tp.partition, 0) - (p.position or 0)) + p.unfinished
+                    for tp, p in partitions
+                )
                 metrics.CONSUMER_LAG.set(lag)
                 if not lag:
                     health.note_progress()

@@ -45,13 +45,24 @@ def send_entries(
         yield from (_confirm(*waiting) for waiting in unconfirmed)
 
 
+def send_forgetting(settings: Settings, user: str) -> None:
+    """Under a key of its own, so that compaction of the topic keeps it."""
+    require_topics(settings, settings.labeled_topic)
+    with producer(settings) as client:
+        value = json.dumps({"forget_user": user}).encode()
+        client.send(settings.labeled_topic, value, f"forget_user:{user}".encode()).get()
+
+
 def _value(entry: Entry, labeled: bool) -> bytes:
     """Sidecars do not travel, so what they say goes into the message."""
     data, fields = entry.read(), entry.labels.model_dump(exclude_defaults=True)
     known = known_metadata(Metadata(), entry.path, entry.labels)
-    if not (labeled or known.position):
+    if not (labeled or fields or known != Metadata()):
         return data
     fields |= (asdict(known.position) if known.position else {}) | {"tags": known.tags}
+    fields |= ({"title": known.title} if known.title else {}) | (
+        {"taken": known.taken.isoformat()} if known.taken else {}
+    )
     return json.dumps({"id": entry.id, **fields, "image_base64": base64.b64encode(data).decode()}).encode()
 
 
