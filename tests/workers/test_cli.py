@@ -30,7 +30,7 @@ def test_a_flag_wins_over_a_variable_and_the_table_defuses_control_characters(sc
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        (["locate", "a.jpg"], "--index (GEOTAG_INDEX)"),
+        (["similar", "a.jpg"], "--index (GEOTAG_INDEX)"),
         (["locate", "a.jpg", "--index", "nowhere"], "no index at nowhere"),
         (["locate", "a.jpg", "--index", "nowhere", "--threads", "0"], "--threads"),
         (["index", "build", ".", "--index", "new"], "no photos"),
