@@ -25,6 +25,7 @@ def api(scenes_index, tmp_path_factory):
     with Workers(tmp_path_factory.mktemp("api")) as workers:
         api = start_api(workers, scenes_index)
         with httpx.Client(base_url=api.url, timeout=60) as client:
+            client.metric = api.metric
             yield client
         assert api.terminate() == 0
         assert "Traceback" not in api.output
@@ -52,6 +53,7 @@ def test_the_query_carries_words_as_python_does(api, geotagger):
     expected = geotagger.locate(view(UNINDEXED_SCENE), tags=["cat", "dog", "wien"], **said)
     answer = api.post("/locate", content=view(UNINDEXED_SCENE), params=said | {"tags": ["cat", "dog;wien"]}).json()
     assert (answer, answer["region"]["city"]) == (expected.model_dump(mode="json"), "Vienna")
+    assert api.metric("geotag_regions_total", kind="city") >= 1
 
 
 def test_similar(api):

@@ -45,7 +45,7 @@ def read_words(photo: Metadata, index: Snapshot | None) -> "Reading":
     from geotag.models.tag_places import TagPlaces
     from geotag.words.reading import Reading
 
-    return Reading(photo.tags, photo.title, TagPlaces.none())
+    return Reading(photo.tags, photo.title, index.models.tag_places if index else TagPlaces.none())
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from geotag.results import Failure, Result
 from geotag_workers.api.admission import Admission
 from geotag_workers.api.explanation import Explanation, explanation_of
 from geotag_workers.api.page import page_routes
-from geotag_workers.api.tiles import TileSettings
 from geotag_workers.intake.events import Near
 from geotag_workers.serving.access import is_loopback, shows_token
 from geotag_workers.serving.service import LocatingService, count
@@ -90,7 +89,7 @@ def make_app(settings: Settings, service: LocatingService, admission: Admission)
 
     refusals: dict[int | str, dict[str, Any]] = {code: {"model": Refusal} for code in (400, 401, 403, 413, 422, 503)}
     api = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(admit)], responses=refusals)
-    catalogue, tiles = Catalogue(service.geotagger.index.store), TileSettings()
+    catalogue = Catalogue(service.geotagger.index.store)
 
     @api.post("/locate", openapi_extra=_TAKES_A_PHOTO, responses={422: {"model": Result}})
     async def locate(request: Request, response: Response, hint: Annotated[Hint, Query()]) -> Result:
@@ -130,23 +129,22 @@ def make_app(settings: Settings, service: LocatingService, admission: Admission)
         """The index's public landmarks that have a name."""
         if (snapshot := service.geotagger.index.snapshot) is None:
             return []
-        known = snapshot.models.landmarks
-        places = zip(known.labels, map(to_degrees, known.centres), strict=True)
-        return [NamedLandmark(label=label, lat=lat, lon=lon) for label, (lat, lon) in places if label]
+        places = ((each.label, *to_degrees(each.centre)) for each in snapshot.models.landmarks.listed())
+        return [NamedLandmark(label=label, lat=lat, lon=lon) for label, lat, lon in places if label]
 
     # Behind the token, since a tile server's address may hold the operator's key.
     @api.get("/page-settings", include_in_schema=False)
     def page_settings() -> dict[str, Any]:
         return {
             "max_photo_bytes": MAX_PHOTO_BYTES,
-            "tile_url": tiles.tile_url,
-            "tile_attribution": tiles.tile_attribution,
+            "tile_url": settings.tile_url,
+            "tile_attribution": settings.tile_attribution,
         }
 
     # The usual documentation pages load their scripts from the internet.
     app = FastAPI(title="geotag", version=version("geotag-stream"), docs_url=None, redoc_url=None)
     app.include_router(api)
-    app.include_router(page_routes(tiles.tile_url))
+    app.include_router(page_routes(settings.tile_url))
     for kind in (GeotagError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     return app

@@ -69,5 +69,7 @@ class LocatingService:
 
 def count(result: Result) -> None:
     metrics.PHOTOS.labels(result.source or result.status).inc()
+    if result.region:
+        metrics.REGIONS.labels("city" if result.region.city else "country").inc()
     if result.candidates:
         metrics.CONFIDENCE.observe(result.candidates[0].confidence)
