@@ -62,8 +62,8 @@ def weight_of(trial):
     """Flickr stands for the real queue. Elsewhere in an indexed place's city, a geotag says neither right nor wrong."""
     if trial.query.set == "flickr":
         is_there = trial.example and metres(trial.viewpoints.points, trial.query.truth).min() < AT_THE_PLACE_M
-        return 3 if is_there or not trial.is_indexed else 0
-    return {"landmarks": 1.3 if trial.is_indexed else 1.5, "streets": 1, "campus": 0.3}[trial.query.set]
+        return 2.5 if is_there or not trial.is_indexed else 0
+    return {"landmarks": 1.3, "streets": 1, "campus": 0.3}[trial.query.set]
 
 
 def fitted(pairs, names, signed=SIGNED):

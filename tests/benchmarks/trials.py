@@ -87,9 +87,11 @@ def other_indexes():
     def some(count, photos_each):
         return [photo for at in random.permutation(len(places))[:count] for photo in places[at][:photos_each]]
 
-    yield "landmarks", some(44, 100) + distractors, True, uploads
-    yield "3 a landmark", some(44, 3) + distractors, True, uploads
-    yield "landmarks alone, untrained", some(44, 100), False, uploads[::2]
+    yield "landmarks", some(44, 100), True, uploads
+    yield "3 a landmark", some(44, 3), True, uploads
+    yield "landmarks and distractors", some(44, 100) + distractors, True, uploads[1::2]
+    yield "3 a landmark and distractors", some(44, 3) + distractors, True, uploads[::2]
+    yield "landmarks, untrained", some(44, 100), False, uploads[::2]
     yield "1 a landmark, untrained", some(44, 1), False, uploads[1::2]
     for turn in range(4):
         yield "9 places", some(9, 9), turn < 3, uploads[turn % 2 :: 2]

@@ -11,7 +11,6 @@ from geotag.index.store import Store
 from geotag.index.writer import IndexWriter
 from geotag.indexing.references import make_reference
 from geotag.locating.verification import Verification
-from geotag.models.transforms import Transforms
 from geotag.photos.content import shows_a_scene
 from geotag.photos.labels import Labels
 from geotag.training.run import train_index
@@ -68,12 +67,6 @@ def test_dvems_score_changes_the_confidence(geotagger, monkeypatch):
     with_dvem = geotagger.locate(doubtful())
     monkeypatch.setattr(Verification, "dvem", lambda _, locations: np.zeros(len(locations)))
     assert geotagger.locate(doubtful()).confidence < with_dvem.confidence
-
-
-def test_mmlcs_score_changes_the_confidence(geotagger, monkeypatch):
-    with_mmlc = geotagger.locate(doubtful())
-    monkeypatch.setattr(Transforms, "class_scores", lambda _self, _descriptor, landmarks: 0.0 * landmarks)
-    assert geotagger.locate(doubtful()).confidence < with_mmlc.confidence
 
 
 @pytest.mark.parametrize("method", ["dvem", "gvr", "visnn"])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.locating.places import Places, contest_of, group_by_place, mean_of_best, per_place, with_leads
+from geotag.locating.places import Places, contest_of, group_by_place, lead, mean_of_best, per_place, with_leads
 from geotag.locating.presets.variety import variety
 from geotag.locating.retrieval import Shortlist
 from geotag.locating.verification import Verification
@@ -19,7 +19,9 @@ _MAX_PLACES = 6
 # One more than the evidence averages, so that one poor reference costs nothing.
 _WEIGHED_A_PLACE = 4
 # What a photo of somewhere else typically scores. It stands in for missing rivals and missing references.
-_BACKGROUND = {"similarity": 0.4, "likeness": 0.1}
+_BACKGROUND = {"similarity": 0.4, "likeness": 0.07, "in_place": 0.04}
+# Nine true matches in ten score less. More says nothing more, and must not drown out the second witness.
+_CEILINGS = {"likeness_few": 0.15, "inliers": 0.4, "advantage": 0.3}
 # References this near each other see much the same, so each one's share of the query speaks for the others too.
 _NEIGHBOURHOOD_M = 40.0
 # Keeps the logarithm of a share finite, and tells no two hopeless references apart.
@@ -52,17 +54,18 @@ def place_evidence(verification: Verification) -> Places | None:
         "whitened": per_place(np.maximum, shortlist.whitened_similarities, members),
         "mmlc": per_place(np.maximum, shortlist.class_scores, members),
         "likeness_few": mean_of_best(likeness, verified, _BACKGROUND["likeness"]),
-        "in_place": per_place(np.maximum, verification.likeness_in_place, verified),
         "inliers": np.sqrt(per_place(np.maximum, verification.inliers, members)),
         "dvem": np.sqrt(verification.dvem(verified) / verification.element_scores.shape[1]),
         "gvr": np.log1p(per_place(np.add, verification.element_scores.sum(axis=1), verified)),
     }
     evidence = with_leads(evidence, contest, _BACKGROUND) | {
+        "in_place_lead": lead(per_place(np.maximum, verification.likeness_in_place, verified), _BACKGROUND["in_place"]),
         "advantage": verification.advantages(verified),
         "whitened_share": contest * per_place(np.add, shortlist.whitened_shares, members),
         "variety": contest * variety(shortlist.hits.descriptors, members, evidence["similarity"]),
         "similarity_uncontested": (1 - contest) * evidence["similarity_few"],
     }
+    evidence |= {name: np.minimum(evidence[name], ceiling) for name, ceiling in _CEILINGS.items()}
     points = shortlist.hits.points[[rows[0] for rows in members]]
     return Places(members, verified, points, evidence, viewpoints, contest)
 
