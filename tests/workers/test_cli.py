@@ -5,6 +5,7 @@ import sys
 import pytest
 from PIL import Image
 
+from geotag import Geotagger
 from geotag_workers.demo.scenes import Scene
 from tests.support.commands import geotag, geotag_json
 from tests.support.pictures import encode, gps_exif, view
@@ -34,6 +35,7 @@ def test_a_flag_wins_over_a_variable_and_the_table_defuses_control_characters(sc
         (["locate", "a.jpg", "--index", "nowhere"], "no index at nowhere"),
         (["locate", "a.jpg", "--index", "nowhere", "--threads", "0"], "--threads"),
         (["index", "build", ".", "--index", "new"], "no photos"),
+        (["index", "remove", "--index", "new"], "ids or --user"),
         (["index", "build", "gone.csv", "--index", "new"], "gone.csv"),
         (["index", "info", "--index", "s3://bucket/x"], "needs credentials"),
     ],
@@ -49,11 +51,22 @@ def test_an_index_is_built_from_a_folder_and_photos_without_a_position_are_repor
     (photos / "takeout.png").write_bytes(encode(Scene(1).view(0), "PNG"))
     (photos / "takeout.png.json").write_text(json.dumps({"geoData": {"latitude": 3, "longitude": 4}}))
     (photos / "bare.jpg").write_bytes(view(1))
-    (failure,) = geotag_json("index", "build", photos, "--index", index, "--shards", 3, exits=1)
+    assert "2 added, 0 updated, 1 skipped" in geotag("index", "build", photos, "--index", index, "--shards", 3).stderr
+    (failure,) = geotag_json("index", "add", photos / "bare.jpg", "--index", index, exits=1)
     assert (failure["id"], failure["error"]["code"]) == (str(photos / "bare.jpg"), "no_position")
     assert geotag_json("index", "info", "--index", index)[0].items() >= {"photos": 2, "shards": 3}.items()
     assert geotag_json("locate", photos / "bare.jpg", "--index", index)[0]["location"]["lat"] == 3
     assert "already holds an index" in geotag("index", "build", photos, "--index", index, exits=2).stderr
+
+
+def test_landmarks_are_hidden_and_users_removed_from_the_command_line(own_index):
+    geotag("index", "landmarks", "--index", own_index, "hide", Scene(0).name)
+    assert "no landmark" in geotag("index", "landmarks", "hide", "typo", "--index", own_index, exits=2).stderr
+    assert "removed 7 photos" in geotag("index", "remove", "--user", "user0", "--index", own_index).stderr
+    listed = {each["label"]: (each["hidden"], each["photos"]) for each in geotag_json("index", "landmarks", "--index", own_index)}
+    assert listed == {Scene(number).name: (number == 0, 7) for number in range(7)}
+    result = Geotagger.open(own_index).locate(view())
+    assert (result.status, result.landmark) == ("located", None)
 
 
 def test_help_loads_no_numerical_library_and_locating_loads_no_torch(scenes_index, scenes):

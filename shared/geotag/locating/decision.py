@@ -18,6 +18,8 @@ from geotag.results import Candidate, Landmark
 
 _MAX_CANDIDATES = 5
 _REFERENCES_SHOWN = 5
+# Only a known position is certain, and a threshold of 1 means no pins.
+_MAX_CONFIDENCE = 0.99999
 # A hint is right about 49 times in 50. It counts only against places outside, so that it alone never makes a pin.
 _ODDS_OUTSIDE_HINT = 0.02
 
@@ -48,7 +50,9 @@ def decide(verification: Verification, places: Places | None, method: Method, od
     def candidate(place: int, point: Array, rows: Array) -> Candidate:
         lat, lon = to_degrees(point)
         references = [shortlist.hits.details(row).id for row in rows[:_REFERENCES_SHOWN]]
-        return Candidate(lat=lat, lon=lon, confidence=round(float(chances[place]), 5), references=references)
+        return Candidate(
+            lat=lat, lon=lon, confidence=min(round(float(chances[place]), 5), _MAX_CONFIDENCE), references=references
+        )
 
     # VisNN is by definition the nearest neighbour's own position.
     viewpoints = places.viewpoints.among(places.members[best])
