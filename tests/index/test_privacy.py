@@ -17,9 +17,11 @@ from geotag.index.writer import IndexWriter, Unlearn
 from geotag.indexing.bursts import without_bursts
 from geotag.indexing.erasing import compact_and_erase
 from geotag.indexing.naming import name_landmarks
-from geotag.locating.presets import load_models
+from geotag.locating.presets import PRESETS, load_models
 from geotag.locating.snapshots import LocalShards
+from geotag.models.landmarks import Landmarks
 from geotag.models.sharing import SceneReview
+from geotag.models.trained import TrainedModels
 from geotag.training import run as training
 from geotag.training.options import TrainingOptions
 from tests.support.references import MODEL, reference, search, visible
@@ -123,6 +125,24 @@ def test_a_removal_that_was_compacted_before_any_review_still_counts(writer):
     compaction.compact(plain, 0)
     training.review_scenes(plain, 3)
     assert visible(writer.store) == {}
+
+
+def test_an_index_from_before_the_rule_obeys_it_without_being_written_to(writer):
+    plain, home = IndexWriter(writer.store), shot("home", "home", "di", north_m=5000, landmark="Home")
+    add(plain, *visits("tower", tags=("tower",)), home)
+    leaky = Landmarks(home.position.point[None], ["Home"], np.zeros(0, "S16"), np.zeros(0, np.int64))
+    data = TrainedModels(PRESETS["default"].default_calibration, leaky).dumps()
+    old = writer.store.write_training(data, 2).model_copy(update={"has_members": False})
+
+    def age(draft):
+        draft.review, draft.trainings = "none", [old]
+        return True
+
+    state = plain.commit(age)
+    assert (set(visible(writer.store)), names(writer)) == (ids(visits("tower")), ["Tower"])
+    assert "home" in visible(writer.store, viewer="di")
+    assert writer.store.latest() == state
+    assert b"Home" not in writer.store.read_training(compact_and_erase(writer, 0).training)
 
 
 def test_shots_are_the_users_own_nearest_the_middle_first(writer):

@@ -63,7 +63,10 @@ def test_landmarks_are_hidden_and_users_removed_from_the_command_line(own_index)
     geotag("index", "landmarks", "--index", own_index, "hide", Scene(0).name)
     assert "no landmark" in geotag("index", "landmarks", "hide", "typo", "--index", own_index, exits=2).stderr
     assert "removed 7 photos" in geotag("index", "remove", "--user", "user0", "--index", own_index).stderr
-    listed = {each["label"]: (each["hidden"], each["photos"]) for each in geotag_json("index", "landmarks", "--index", own_index)}
+    listed = {
+        each["label"]: (each["hidden"], each["photos"])
+        for each in geotag_json("index", "landmarks", "--index", own_index)
+    }
     assert listed == {Scene(number).name: (number == 0, 7) for number in range(7)}
     result = Geotagger.open(own_index).locate(view())
     assert (result.status, result.landmark) == ("located", None)

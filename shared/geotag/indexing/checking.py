@@ -167,6 +167,8 @@ class IndexCheck:
             photos = sum(int(np.sum(until == NEVER)) for until in ends)
             draft.changes_since_training += draft.photos - photos
             draft.photos = photos
+            if draft.review == "done":  # scenes may have lost an uploader
+                draft.review = "due"
             return True
 
         self._writer.commit(change)
