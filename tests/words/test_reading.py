@@ -60,7 +60,8 @@ def test_words_speak_against_a_guess_elsewhere_and_for_one_at_their_sight():
     assert odds("italy", EIFFEL)[0] < 0.1
     assert odds("cat;sunset", EIFFEL) == [1]
     at_it, in_its_city, abroad = odds("eiffeltower", EIFFEL, LOUVRE, RUSHMORE)
-    assert at_it > in_its_city > 1 > abroad
+    assert at_it > in_its_city == 1 > abroad
+    assert odds("canada", (43.083, -79.065)) == [pytest.approx(1)]
 
 
 NAMES = st.sampled_from(["paris", "eiffeltower", "toureiffel", "france", "texas", "東京", "newyork", "yosemite"])

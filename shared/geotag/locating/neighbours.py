@@ -50,7 +50,7 @@ def shots_of_user(index: Snapshot, shot: Shot) -> list[Shot]:
         return (times[row] - shot.taken).total_seconds() if are_aware else wall_s(times[row]) - wall_s(shot.taken)
 
     rows = sorted(times, key=gap_s)
-    after = bisect(rows, 0, key=gap_s)
+    after = bisect(rows, 0.0, key=gap_s)
     return [
         Shot(
             photos[row].id,

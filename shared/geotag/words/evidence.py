@@ -144,6 +144,11 @@ def country_candidates(mentions: Sequence[Mention], by_places: Mapping[bytes, fl
     return codes, evidence | {"places": chances, "sure_places": -np.log1p(-0.99 * chances)}
 
 
+def is_town_or_land(key: str) -> bool:
+    meanings = _meanings(key)
+    return bool(meanings.countries or meanings.provinces or (meanings.places and meanings.places[0][0].name))
+
+
 def _of_name(mention: Mention, meanings: _Meanings, place: Place, is_main: bool) -> dict[str, float]:
     is_town = place.kind == Kind.TOWN
     english, highest, median = (max(zipf - _RAREST_ZIPF, 0) for zipf in meanings.commonness)

@@ -4,19 +4,20 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 
 from geotag.arrays import Array
 from geotag.cities import country_at, nearest_city
-from geotag.geo import Position, to_degrees
+from geotag.geo import Position, to_degrees, valid_position
 from geotag.mmlc.classifier import TextClassifier
 from geotag.models.logit import Evidence, Weights, probabilities
 from geotag.models.tag_places import TagPlaces
 from geotag.options import PLACE_M
 from geotag.results import Region
-from geotag.words.evidence import country_candidates, place_candidates
+from geotag.words.evidence import country_candidates, is_town_or_land, place_candidates
 from geotag.words.gazetteer import Place, gazetteer
 from geotag.words.mentions import find_mentions, phrases, runs
 from geotag.words.tables import Kind
@@ -34,8 +35,8 @@ _ONE_ANSWER_M = 12_000
 _SPEAKS_AGAINST_FROM = 0.5
 # Tags are copied over whole albums, so even the surest are wrong about once in fifty.
 _MIN_ODDS = 0.02
-# A photo of a look-alike in the same city bears that city's name too, so the name adds little.
-_ODDS_IN_NAMED_CITY = 1.5
+# A photo of a sight on a border is tagged with either country.
+_BORDER_DEGREES = 0.05
 # At the default threshold, the pixels must still reach one half by themselves. So words never make a pin alone.
 _ODDS_AT_NAMED_SIGHT = 4.0
 
@@ -74,22 +75,21 @@ class Reading:
 
     def odds(self, points: Array, landmarks: Array, classifier: TextClassifier | None) -> Array:
         """The factor on the odds of a visual guess at each of these points, which lie at these landmarks."""
-        named = (
-            classifier.scores(self._keys | {each.key for each in self._mentions}, landmarks).clip(0, 1)
-            if classifier
-            else np.zeros(len(points))
-        )
-        in_city, elsewhere = np.zeros(len(points)), self._in_another_country(points)
+        named, elsewhere = np.zeros(len(points)), self._in_another_country(points)
+        if classifier:
+            # A look-alike in the same city bears that city's name too, so such names raise nothing.
+            mentioned = {each.key for each in self._mentions}
+            keys = self._keys - mentioned | set(filterfalse(is_town_or_land, mentioned))
+            named = classifier.scores(keys, landmarks).clip(0, 1)
         if found := self.candidates:
             radii_m = np.array([place.radius_m for place in found.places])
             beyond_m = np.linalg.norm(points[:, None] - found.points, axis=-1) - radii_m
             is_spot = np.array([place.kind == Kind.SIGHT for place in found.places]) & (radii_m <= 2 * PLACE_M)
             named = np.maximum(named, (is_spot & (beyond_m <= 0)).any(axis=1))
-            in_city = (beyond_m <= CITY_M) @ self._area_chances
             elsewhere = np.maximum(elsewhere, (beyond_m > AREA_M) @ self._area_chances)
         # Words that name the guess's own landmark outweigh the name of a town.
         against = np.maximum(1 - elsewhere * (elsewhere >= _SPEAKS_AGAINST_FROM) * (1 - named), _MIN_ODDS)
-        return np.asarray(against * np.maximum(_ODDS_AT_NAMED_SIGHT**named, _ODDS_IN_NAMED_CITY**in_city))
+        return np.asarray(against * _ODDS_AT_NAMED_SIGHT**named)
 
     def country_candidates(self) -> tuple[list[bytes], Evidence]:
         by_places: defaultdict[bytes, float] = defaultdict(float)
@@ -114,13 +114,16 @@ class Reading:
         """The chance of that, for each point. One at sea may belong to any."""
         if not (chances := self._country_chances):
             return np.zeros(len(points))
-        codes = (_country_of(*point) for point in points.tolist())
-        return np.array([sum(chances.values()) - chances.get(code, 0) if code else 0 for code in codes])
+        around = (_countries_around(*point) for point in points.tolist())
+        return np.array([sum(chances[code] for code in chances.keys() - codes) if codes else 0 for codes in around])
 
 
 @lru_cache(2**14)
-def _country_of(*point: float) -> bytes:
-    return (country_at(Position(*to_degrees(np.array(point)))) or "").encode()
+def _countries_around(*point: float) -> frozenset[bytes]:
+    lat, lon = to_degrees(np.array(point))
+    steps = ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))
+    probes = (valid_position(lat + north * _BORDER_DEGREES, lon + east * _BORDER_DEGREES) for north, east in steps)
+    return frozenset(code.encode() for probe in probes if probe and (code := country_at(probe)))
 
 
 @lru_cache(2**12)
