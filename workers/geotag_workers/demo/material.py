@@ -23,7 +23,7 @@ class Material:
 def from_manifests(folder: Path) -> Material:
     queries = list_source(folder / "queries.csv", labeled=True)
     truths = {query.id: query.labels.position for query in queries if query.labels.position}
-    return Material(list_source(folder / "index.csv", labeled=True), queries, truths)
+    return Material(list_source(folder / "index.csv", labeled=True), list(map(_without_position, queries)), truths)
 
 
 def from_own_photos(source: Path, scratch: Path) -> Material:
@@ -41,8 +41,13 @@ def from_own_photos(source: Path, scratch: Path) -> Material:
             continue
         copy = scratch / f"query-{len(queries)}.jpg"
         photo.pixels.save(copy, quality=92)
-        queries.append(replace(entry, path=copy))
+        queries.append(replace(_without_position(entry), path=copy))
         truths |= {entry.id: position} if position else {}
     if not references or not queries:
         raise SetupError("no_photos", f"the demo needs two photos or more in {source}, at least one with a position")
     return Material(references, queries, truths)
+
+
+def _without_position(entry: Entry) -> Entry:
+    """Or it would be sent along, and be the answer."""
+    return replace(entry, labels=entry.labels.as_labels())
