@@ -87,9 +87,7 @@ def fit_later_stages(found, without=()):
     if "proof" in without:
         return {"witnessed": witnessed}
     chances = [probabilities(trial.example.evidence, witnessed) for trial in found]
-    reached = [
-        (t, proved(t, each.argmax())) for t, each in zip(found, chances, strict=True) if each.max() >= MIN_CONFIDENCE
-    ]
+    reached = [(t, proved(t, each)) for t, each in zip(found, chances, strict=True) if each.max() >= MIN_CONFIDENCE]
     return {"witnessed": witnessed, "proved": fitted(reached, [*names, "proof"])}
 
 
@@ -97,7 +95,7 @@ def verdict(trial, stages):
     """The best place's confidence, and whether it is the right one."""
     chances = probabilities(trial.example.evidence, stages["witnessed"])
     if "proved" in stages and is_in_doubt(chances.max(), DEFAULT_THRESHOLD):
-        chances = probabilities(proved(trial, chances.argmax()).evidence, stages["proved"])
+        chances = probabilities(proved(trial, chances).evidence, stages["proved"])
     return chances.max(), bool(trial.example.credit[chances.argmax()])
 
 
@@ -144,12 +142,14 @@ def fit_calibration(everything, spots):
     stages = {"glance": fitted([(trial, trial.glance) for trial in everything], GLANCE), **fit_later_stages(found)}
     calibration = Calibration(places=places, stages=stages, spots=spots, spot_kernel_m=SPOT_KERNEL_M, radius_factor=1)
 
-    def radius_factor(name):
-        asked = (t for t in found if t.index == t.query.set == name and verdict(t, stages)[0] >= DEFAULT_THRESHOLD)
+    def radius_factor(*names):
+        asked = (t for t in found if t.index == t.query.set in names and verdict(t, stages)[0] >= DEFAULT_THRESHOLD)
         best = ((t, probabilities(t.example.evidence, stages["witnessed"]).argmax()) for t in asked)
         return fit_radius([(t.viewpoints.among(t.members[at]), t.query.truth) for t, at in best], calibration)
 
-    calibration.radius_factor = round(max(map(radius_factor, ("streets", "campus"))), 2)
+    street_level = radius_factor("streets", "campus")
+    calibration.radius_factor = round(max(map(radius_factor, ("streets", "landmarks"))), 2)
+    calibration.min_radius_factor = round(street_level, 2)
     return calibration
 
 

@@ -141,11 +141,12 @@ def trial(index, query, searcher, indexed_points):
     return Trial(index, query, bool(is_right(indexed_points).any()), glanced, *found)
 
 
-def proved(trial, best):
-    """The trial's example, with the geometric proof for one of its places."""
-    score = proof_score(trial.query.set, trial.query.path, frozenset(trial.verified[best]))
-    evidence = {**trial.example.evidence, "proof": score * (np.arange(len(trial.members)) == best)}
-    return replace(trial.example, evidence=evidence)
+def proved(trial, chances):
+    """The trial's example, with the geometric proof for its likeliest places."""
+    scores = np.zeros(len(chances))
+    for place in proof.contenders(chances, chances.argmax()):
+        scores[place] = proof_score(trial.query.set, trial.query.path, frozenset(trial.verified[place]))
+    return replace(trial.example, evidence={**trial.example.evidence, "proof": scores})
 
 
 @cache

@@ -55,7 +55,9 @@ def test_a_migration_takes_in_what_changes_meanwhile(writer):
 
     def meanwhile(records, _total):
         if not changed:
-            late = make_reference(old_extractor, "late", view(4, 0), Labels(lat=5, lon=6))
+            late = make_reference(
+                old_extractor, "late", view(0, 50), Labels(lat=Scene(0).position[0], lon=Scene(0).position[1])
+            )
             lat, lon = Scene(0).position  # a third uploader, who keeps the scene public
             third = make_reference(old_extractor, "0-4", view(0, 4), Labels(lat=lat, lon=lon, user="u4"))
             changed.append(writer.publish({"late": late, "0-4": third, "0-0": None}, old_extractor.model))
@@ -64,7 +66,7 @@ def test_a_migration_takes_in_what_changes_meanwhile(writer):
 
     migrate_index(writer, ExtractorOptions(), meanwhile)
     assert set(visible(writer.store)) == {"late", "0-1", "0-2", "0-4", "1-0", "1-1", "1-2"}
-    assert Geotagger.open(writer.store.location).locate(view(4, 0)).location.lat == 5
+    assert Geotagger.open(writer.store.location).locate(view(0, 50)).candidates[0].references[0] == "late"
 
 
 def test_the_trainer_migrates_by_itself(writer, tmp_path):

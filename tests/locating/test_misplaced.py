@@ -48,4 +48,4 @@ def test_a_misplaced_reference_does_not_outvote_its_place_and_is_reported_until_
     assert reported() == ["astray"]
     add(*Scene(3).position)
     assert reported() == []
-    assert Geotagger.open(own_index).locate(crop).candidates[0].references[0] == "astray"
+    assert Geotagger.open(own_index).locate(view(3, 50)).candidates[0].references[0] == "astray"

@@ -1,4 +1,4 @@
-"""Geometric proof: DVEM on RootSIFT keypoints, between the query and its best place's renditions.
+"""Geometric proof: DVEM on RootSIFT keypoints, between the query and its best places' renditions.
 
 Both models see kinds of things, and one palace is much like another. Keypoints see the very stones.
 """
@@ -18,6 +18,7 @@ from geotag.dvem.matching import distinct_nearest
 from geotag.dvem.scoring import Parameters, element_clouds, location_scores
 from geotag.errors import SetupError
 from geotag.index.store import Store
+from geotag.locating.decision import place_chances
 from geotag.locating.places import Places
 from geotag.locating.renditions import RENDITION_PIXELS, decode_rendition
 from geotag.locating.retrieval import Shortlist
@@ -28,6 +29,8 @@ PROOF_AREA = RENDITION_PIXELS**2 * 3 // 4
 MIN_CONFIDENCE = 0.25
 # Above this, the lack of one stops hardly any.
 _MAX_CONFIDENCE = 0.995
+# Each rendition costs about a pass of the backbone, so a place with less chance than this is not tried.
+_MIN_RIVAL_CHANCE = 0.15
 # The paper's regions and smoothing. The ratio test leaves so few chance matches that two in agreement count.
 _DVEM = Parameters(b=30, min_score=2)
 # A watermark or a car's bonnet lies at the same pixels in photos from anywhere.
@@ -44,13 +47,19 @@ def is_in_doubt(confidence: float, threshold: float) -> bool:
     return min(threshold, MIN_CONFIDENCE) <= confidence < _MAX_CONFIDENCE
 
 
+def contenders(chances: Array, best: int) -> list[int]:
+    """The places to try. A close rival is tried too, or a replica would lose for want of being asked."""
+    return [place for place, chance in enumerate(chances) if place == best or chance >= _MIN_RIVAL_CHANCE]
+
+
 def add_proof(places: Places, best: int, shortlist: Shortlist, pixels: Image.Image, store: Store) -> Places:
-    """Only the best place is tried, since each rendition costs about as much as a pass of the backbone."""
-    references = []
-    for rendition in shortlist.hits.renditions[places.verified[best]]:
-        with suppress(FileNotFoundError, SetupError):  # erased since, or damaged: it proves nothing
-            references.append(_sift_of_rendition(store, rendition.tobytes(), rendition.dtype))
-    proof = proof_score(sift_of(pixels), references) * (np.arange(len(places.members)) == best)
+    query, proof = sift_of(pixels), np.zeros(len(places.members))
+    for place in contenders(place_chances(shortlist, places, "fused"), best):
+        references = []
+        for rendition in shortlist.hits.renditions[places.verified[place]]:
+            with suppress(FileNotFoundError, SetupError):  # erased since, or damaged: it proves nothing
+                references.append(_sift_of_rendition(store, rendition.tobytes(), rendition.dtype))
+        proof[place] = proof_score(query, references)
     return replace(places, evidence={**places.evidence, "proof": proof}, stage="proved")
 
 

@@ -24,6 +24,8 @@ _CLAIM_TEMPERATURE_BITS = 4
 _ADVANTAGE_UNIT_BITS = 20
 # A match this many patches from where it was is still in place.
 _IN_PLACE_PATCHES = 3
+# Layout alone explains no more likeness than this. The rest is the same view, and must not count against it.
+_MAX_IN_PLACE = 0.13
 # By Hamming distance: 1 for the same code, falling to 0 at chance.
 LIKENESS = np.maximum(1 - np.arange(ELEMENT_BITS + 1) / _CHANCE_DISTANCE, 0)
 
@@ -60,7 +62,7 @@ class Verification:
             shifts = self._points[matches.ours] - self.references[row].elements.points[matches.theirs]
             nearness = np.exp(-0.5 * np.einsum("ij,ij->i", shifts, shifts) / _IN_PLACE_PATCHES**2)
             in_place[row] = LIKENESS[matches.distances] @ nearness / len(self._points)
-        return in_place
+        return np.minimum(in_place, _MAX_IN_PLACE)
 
     @cached_property
     def resemblance(self) -> Array:

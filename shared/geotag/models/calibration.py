@@ -26,6 +26,8 @@ class Calibration(BaseModel):
     """Viewpoints this near each other pull the pin between them."""
     radius_factor: float
     """What a spot's spread is multiplied by to give the radius."""
+    min_radius_factor: float = 1.0
+    """An index's own photos lie nearer to each other than a query does, so its trials cannot go below this."""
 
     def weights(self, method: Method, stage: Stage) -> dict[str, float]:
         return self.stages.get(stage, self.places[method])

@@ -13,8 +13,6 @@ from geotag.models.spots import Viewpoints, closeness, find_spot
 _COVERAGE = 0.9
 # With fewer, the quantile that gives the radius would rest on two trials.
 _MIN_TRIALS = 30
-# Even where every trial was exact, a query that is torn between spots must get a radius that reaches them.
-_MIN_RADIUS_FACTOR = 1.0
 # The defaults count as much as about this many trials.
 _PRIOR_STRENGTH = 60.0
 # In log odds. At the largest, hardly any photo gets a pin.
@@ -49,7 +47,7 @@ def fit_radius(trials: Sequence[SpotExample], calibration: Calibration) -> float
     ratios = [error / spot.spread_m if error > spot.accuracy_m else 0 for error, spot in errors]
     # A standard error above the target, since the quantile is itself an estimate.
     level = _COVERAGE + np.sqrt(_COVERAGE * (1 - _COVERAGE) / len(ratios))
-    return max(_MIN_RADIUS_FACTOR, float(np.quantile(ratios, level, method="higher")))
+    return max(calibration.min_radius_factor, float(np.quantile(ratios, level, method="higher")))
 
 
 def excess_bias(weights: Weights, examples: Sequence[Example]) -> float:

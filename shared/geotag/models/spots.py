@@ -14,6 +14,8 @@ SPOT_SIGMA_M = 15.0
 _CLIMBS = 3
 # A mean distance would let one unlikely, far viewpoint widen every radius.
 _SPREAD_QUANTILE = 0.8
+# In the spread, one viewpoint counts no more than this many times all the others.
+_MAX_ODDS_OF_ONE = 2
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,14 @@ def find_spot(viewpoints: Viewpoints, weights: Weights, kernel_m: float) -> Spot
         point = pull @ points / pull.sum()
     accuracy = float(masses @ viewpoints.accuracies_m)
     distances, least = np.linalg.norm(points - point, axis=1), max(SPOT_SIGMA_M, accuracy / 2)
-    reach = float(np.quantile(distances, _SPREAD_QUANTILE, weights=masses, method="inverted_cdf"))
+    reach = float(np.quantile(distances, _SPREAD_QUANTILE, weights=_with_second_opinion(masses), method="inverted_cdf"))
     return Spot(point, chances, least + reach, accuracy)
+
+
+def _with_second_opinion(masses: Array) -> Array:
+    """However well one reference matches, its position may be off. So the spread always reaches others too."""
+    others = masses[np.arange(len(masses)) != masses.argmax()].sum()
+    return np.minimum(masses, _MAX_ODDS_OF_ONE * others) if others else masses
 
 
 def closeness(distances_m: Array, sigma_m: float = SPOT_SIGMA_M) -> Array:

@@ -54,7 +54,7 @@ class PatchPreset(Preset):
         witnessed = [example for example in places if "witness" in example.evidence]
         excess, stages = excess_bias(fitted.stages["witnessed"], witnessed), fitted.stages
         fitted.stages = stages | {stage: lowered(stages[stage], excess) for stage in ("witnessed", "proved")}
-        fitted.radius_factor = max(fitted.radius_factor, fit_radius(spots, fitted))
+        fitted.radius_factor = fit_radius(spots, fitted)
         return fitted
 
     def marker_radius(self, pixels_an_element: float) -> float:
