@@ -20,6 +20,11 @@ YOUNG = ("1 landmark", "9 landmarks of 9 photos")
 NEAR_COPIES = 2000
 
 
+def public(photo):
+    """As the operator's own. A user's lone photo would be hidden anyway, and would test nothing."""
+    return replace(photo, details=photo.details.model_copy(update={"private": False}))
+
+
 def near_copies(photo):
     """Its features, perturbed as far as cropping and compressing it again would."""
     random, features = np.random.default_rng(0), photo.features
@@ -43,7 +48,7 @@ def indexes(places, distractors):
         "3 references a landmark": [photo for place in places for photo in place[:3]] + distractors,
         YOUNG[0]: places[0],
         YOUNG[1]: [photo for place in places[:9] for photo in place[:9]],
-        f"with {NEAR_COPIES:,} near-copies of one photo": everything + near_copies(places[0][0]),
+        f"with {NEAR_COPIES:,} near-copies of one photo": everything + near_copies(public(places[0][0])),
     }
 
 
@@ -51,11 +56,11 @@ def report_misplaced(places, distractors, each, trained):
     """Some references of each landmark are moved far away, and crops of them are asked."""
     precise = [[photo for photo in place if photo.position.radius_m <= USABLE_M][:each] for place in places]
     moved = {
-        photo.details.id: replace(photo, position=Position(-50 + number, -30 + 0.1 * offset))
+        photo.details.id: replace(public(photo), position=Position(-50 + number, -30 + 0.1 * offset))
         for number, photos in enumerate(precise)
         for offset, photo in enumerate(photos)
     }
-    photos = [moved.get(photo.details.id, photo) for place in places for photo in place] + distractors
+    photos = [moved.get(photo.details.id) or public(photo) for place in places for photo in place] + distractors
     geotagger, errors_m = geotagger_on(photos, trained=trained), []
     for photo, *_ in precise:
         whole = Image.open(io.BytesIO(photo.rendition))

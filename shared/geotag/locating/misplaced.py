@@ -18,7 +18,7 @@ _MIN_SIMILARITY = 0.3
 # With fewer, it is one photo's word against another's.
 _MIN_MAJORITY = 2
 # Low, since a reference that is wrongly doubted costs a pin, and one that is wrongly trusted makes a wrong one.
-_MIN_DOUBT = 0.1
+_MIN_DOUBT = 0.2
 # Hits further down can lower a confidence, but cannot win.
 _HITS_CHECKED = 4
 

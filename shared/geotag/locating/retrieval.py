@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from geotag.arrays import Array
+from geotag.arrays import Array, ridge_weights
 from geotag.dvem.scoring import Parameters
 from geotag.geo import Area
 from geotag.index.search import Hits, Searchable
@@ -17,8 +17,6 @@ from geotag.records import Features
 if TYPE_CHECKING:
     from geotag.locating.presets.base import Preset
 
-# Keeps the regression stable where hits are near copies of each other.
-_RIDGE = 0.4
 # Hubness is the mean similarity to this many neighbours, as in cross-domain similarity local scaling.
 _HUBNESS_NEIGHBOURS = 10
 
@@ -75,12 +73,8 @@ class Shortlist:
         return np.asarray(self._whitened[1:] @ self._whitened[0])
 
     @cached_property
-    def shares(self) -> Array:
-        return _ridge_weights(self.hits.descriptors, self.hits.similarities)
-
-    @cached_property
     def whitened_shares(self) -> Array:
-        return _ridge_weights(self._whitened[1:], self.whitened_similarities)
+        return ridge_weights(self._whitened[1:] @ self._whitened[1:].T, self.whitened_similarities)
 
     @cached_property
     def class_scores(self) -> Array:
@@ -101,11 +95,3 @@ def retrieve(features: Features, searcher: Searcher, near: Area | None = None) -
     if near:  # in a large index, look-alikes elsewhere may crowd a hinted area out
         hits = Hits.best([hits, searcher.shards.search(replace(query, area=near))], 2 * query.limit)
     return Shortlist(features, *searcher.models.landmarks.usable_hits(hits), searcher, near)
-
-
-def _ridge_weights(descriptors: Array, similarities: Array) -> Array:
-    """The ridge regression of the query on the hits: how much of it each explains that the others do not.
-
-    Ten copies of one view share one weight, and what the hits have in common, such as being towers, counts little.
-    """
-    return np.linalg.solve(descriptors @ descriptors.T + _RIDGE * np.eye(len(descriptors)), similarities)
