@@ -62,8 +62,8 @@ def weight_of(trial):
     """Flickr stands for the real queue. Elsewhere in an indexed place's city, a geotag says neither right nor wrong."""
     if trial.query.set == "flickr":
         is_there = trial.example and metres(trial.viewpoints.points, trial.query.truth).min() < AT_THE_PLACE_M
-        return 2.5 if is_there or not trial.is_indexed else 0
-    return {"landmarks": 1.3, "streets": 1, "campus": 0.3}[trial.query.set]
+        return 2 if is_there or not trial.is_indexed else 0
+    return 1.3 if trial.query.set == "landmarks" else 1
 
 
 def fitted(pairs, names, signed=SIGNED):
@@ -129,7 +129,7 @@ def report_ablation(name, without, found, streets):
     return verdicts
 
 
-def report_young_indexes(verdicts):
+def report_by_index(verdicts):
     for index in dict.fromkeys(trial.index for trial, _ in verdicts if trial.query.set == "landmarks"):
         counts = {f"{asked}: right, wrong": pins(verdicts, index, asked) for asked in ("flickr", "landmarks")}
         report("cross-validated", index=index, **counts)
@@ -170,4 +170,4 @@ def main():
     write("patches", fit_calibration(everything, calibration.spots).model_dump_json(indent=2))
     found = [trial for trial in everything if trial.example]
     verdicts = [report_ablation(name, without, found, streets) for name, without in ABLATIONS.items()]
-    report_young_indexes(verdicts[0])
+    report_by_index(verdicts[0])

@@ -89,14 +89,14 @@ def other_indexes():
 
     yield "landmarks", some(44, 100), True, uploads
     yield "3 a landmark", some(44, 3), True, uploads
-    yield "landmarks and distractors", some(44, 100) + distractors, True, uploads[1::2]
-    yield "3 a landmark and distractors", some(44, 3) + distractors, True, uploads[::2]
-    yield "landmarks, untrained", some(44, 100), False, uploads[::2]
-    yield "1 a landmark, untrained", some(44, 1), False, uploads[1::2]
+    yield "landmarks and distractors, ½", some(44, 100) + distractors, True, uploads[1::2]
+    yield "3 a landmark and distractors, ½", some(44, 3) + distractors, True, uploads[::2]
+    yield "landmarks, untrained, ½", some(44, 100), False, uploads[::2]
+    yield "1 a landmark, untrained, ½", some(44, 1), False, uploads[1::2]
     for turn in range(4):
-        yield "9 places", some(9, 9), turn < 3, uploads[turn % 2 :: 2]
+        yield "9 places, ½", some(9, 9), turn < 3, uploads[turn % 2 :: 2]
     for turn in range(16):
-        yield "1 to 3 places", some((1, 1, 1, 3)[turn % 4], (100, 100, 1, 3)[turn // 4]), False, uploads[turn % 2 :: 2]
+        yield "1 to 3 places, ½", some((1, 1, 1, 3)[turn % 4], (100, 100, 1, 3)[turn // 4]), False, uploads[turn % 2 :: 2]
     streets = [reference for reference, _ in references("streets")]
     middle = np.median([photo.position.lon for photo in streets])
     yield "half the streets", [photo for photo in streets if photo.position.lon < middle], True, queries("streets")

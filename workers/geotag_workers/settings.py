@@ -33,7 +33,7 @@ class Settings(BaseSettings):
     index: str | None = Field(None, description="The index: a folder, or s3://bucket/prefix.")
     model: str | None = Field(None, description="A DINOv2 model: a hub name or a folder. Default: the index's own.")
     witness_model: str | None = Field(
-        None, description="The second witness, a SigLIP model: a hub name or a folder. Default: the index's own."
+        None, description="A folder or hub name that holds the second witness, SigLIP2-base. Default: the hub's."
     )
     device: Device = Field("auto", description="auto, cpu or cuda.")
     threads: PositiveInt = Field(default_factory=available_cores, description="Photos at once. Default: the cores.")

@@ -10,7 +10,7 @@ from geotag.locating.presets.base import AnyExtractor
 from geotag.records import Features
 
 # From below this, the full pass lifts few photos to the threshold.
-_HOPELESS = 0.05
+_HOPELESS = 0.03
 
 Pass = tuple[Image.Image, Callable[[Image.Image], Features]]
 
