@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 # With no index there is nothing to extract, and decoding only checks the photo and reads its position.
 _MIN_AREA = 64 * 64
 # From below this, the second witness lifts hardly a photo to the threshold.
-_WORTH_A_WITNESS = 0.15
+_WORTH_A_WITNESS = 0.1
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from geotag.locating.retrieval import Shortlist
 # The pixels to decode: as many as a rendition has.
 PROOF_AREA = RENDITION_PIXELS**2 * 3 // 4
 # From below this, a proof lifts hardly a photo to the threshold.
-MIN_CONFIDENCE = 0.25
+MIN_CONFIDENCE = 0.1
 # Above this, the lack of one stops hardly any.
 _MAX_CONFIDENCE = 0.995
 # Each rendition costs about a pass of the backbone, so a place with less chance than this is not tried.
