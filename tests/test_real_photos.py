@@ -5,6 +5,7 @@ import json
 import os
 import resource
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -104,5 +105,5 @@ def test_every_real_upload_is_answered_within_2_gb(scenes_index):
         resource.setrlimit(resource.RLIMIT_AS, (2 * 2**30, 2 * 2**30))
 
     results = geotag_json("locate", UPLOADS, "--index", scenes_index, preexec_fn=limit)
-    assert len(results) == 52
+    assert sum(Path(result["id"]).parent == UPLOADS for result in results) == 52  # the others are in reported/
     assert {result["source"] for result in results} == {"exif", None}

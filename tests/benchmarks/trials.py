@@ -96,7 +96,12 @@ def other_indexes():
     for turn in range(4):
         yield "9 places, ½", some(9, 9), turn < 3, uploads[turn % 2 :: 2]
     for turn in range(16):
-        yield "1 to 3 places, ½", some((1, 1, 1, 3)[turn % 4], (100, 100, 1, 3)[turn // 4]), False, uploads[turn % 2 :: 2]
+        yield (
+            "1 to 3 places, ½",
+            some((1, 1, 1, 3)[turn % 4], (100, 100, 1, 3)[turn // 4]),
+            False,
+            uploads[turn % 2 :: 2],
+        )
     streets = [reference for reference, _ in references("streets")]
     middle = np.median([photo.position.lon for photo in streets])
     yield "half the streets", [photo for photo in streets if photo.position.lon < middle], True, queries("streets")
