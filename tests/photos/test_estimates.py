@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import exiv2
@@ -8,6 +9,7 @@ from PIL import Image
 from geotag.errors import InputError
 from geotag.photos.decoding import decode
 from geotag.photos.estimates import write_estimate
+from geotag.photos.folders import listing_folders_once, names_in
 from geotag.photos.sidecars import read_sidecars
 from geotag.results import Landmark, Location, NearestCity, Result
 from tests.support.deployments import tool
@@ -262,3 +264,15 @@ def test_a_sidecar_that_cannot_be_changed_safely_stays(photo, sidecar, packet):
     with pytest.raises(InputError, match="safely"):
         write_estimate(photo, PARIS)
     assert sidecar.read_bytes() == packet
+
+
+def test_a_command_lists_a_folder_once_however_many_sidecars_it_writes(photo, tmp_path, monkeypatch):
+    photos, listed, listdir = [photo, tmp_path / "b.jpg", tmp_path / "c.jpg"], [], os.listdir
+    for other in photos[1:]:
+        other.write_bytes(view())
+    monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder) or listdir(folder))
+    with listing_folders_once():
+        assert [write_estimate(each, PARIS, name="short").action for each in photos] == ["written"] * 3
+        assert write_estimate(photo, PARIS, name="short").action == "unchanged"
+    assert listed == [tmp_path]
+    assert "b.xmp" in names_in(tmp_path)

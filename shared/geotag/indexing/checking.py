@@ -27,6 +27,8 @@ from geotag.training.run import train_index
 
 # Renditions are small, so reading them is mostly waiting for the store.
 _READ_THREADS = 8
+# Handing a thread a task costs more than reading one small file.
+_RENDITIONS_A_TASK = 64
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,8 @@ class IndexCheck:
         size = len(rows) * layout.dtype.itemsize
         records = np.frombuffer(bytearray(self._read(entry.paths[2])[:size].ljust(size, b"\0")), layout.dtype)
         has_features = checksums(records) == rows["features_crc"]
-        has_rendition = np.fromiter(map_in_order(self._has_rendition, rows, _READ_THREADS), bool)
+        parts = np.array_split(rows, _READ_THREADS * (1 + len(rows) // _RENDITIONS_A_TASK // _READ_THREADS))
+        has_rendition = np.concatenate([*map_in_order(self._have_renditions, parts, _READ_THREADS)])
         if (has_features.all() and has_rendition.all()) or not self._is_current(entry):
             return
         is_live = lifetimes(rows, entry)[1] == NEVER
@@ -196,8 +199,9 @@ class IndexCheck:
         latest = self._parse(version_path(max(self._store.versions(), default=0))) or self._state
         return any(current.name == entry.name for current in latest.segments)
 
-    def _has_rendition(self, row: Array) -> bool:
-        return zlib.crc32(self._read(rendition_path(row))) == int(row["rendition_crc"])
+    def _have_renditions(self, rows: Array) -> Array:
+        found = np.fromiter((zlib.crc32(self._read(rendition_path(row))) for row in rows), np.uint32)
+        return np.asarray(found == rows["rendition_crc"])
 
     def _parse(self, path: str) -> IndexState | None:
         data = self._read(path)

@@ -12,7 +12,7 @@ from geotag.cities import country_name
 from geotag.errors import InputError
 from geotag.files import write_atomically
 from geotag.photos.decoding import decode, read_file
-from geotag.photos.folders import PHOTO_SUFFIXES, RAW_SUFFIXES, names_in
+from geotag.photos.folders import RAW_SUFFIXES, namesakes
 from geotag.photos.metadata import estimate_mark, is_estimate_mark, stated_position
 from geotag.photos.receipts import has_receipt, set_receipt
 from geotag.photos.sidecars import xmp_paths, xmp_sidecars
@@ -160,26 +160,19 @@ def _new_sidecar(photo: Path, name: SidecarName) -> Path:
     """Where several photos have one stem, the short name is the RAW file's: Lightroom looks for no other's."""
     if name == "short" and not xmp_paths(photo.parent, photo.stem):
         is_raw = photo.suffix.lower() in RAW_SUFFIXES
-        if not _namesakes(photo) or (is_raw and not _has_located_namesake(photo)):
+        if not namesakes(photo) or (is_raw and not _has_located_namesake(photo)):
             return photo.parent / f"{photo.stem}.xmp"
     return photo.parent / f"{photo.name}.xmp"
 
 
-def _namesakes(photo: Path) -> list[Path]:
-    others = (photo.parent / name for name in names_in(photo.parent) if name.startswith(f"{photo.stem}."))
-    return [
-        each for each in others if each != photo and each.stem == photo.stem and each.suffix.lower() in PHOTO_SUFFIXES
-    ]
-
-
 def _is_namesakes_pin(photo: Path, xmp: Xmp) -> bool:
     """Two photos that share `X.xmp` must not undo each other's estimates."""
-    return any(other.suffix == xmp.get(_OWNER) for other in _namesakes(photo)) if xmp.get(_OWNER) else False
+    return any(other.suffix == xmp.get(_OWNER) for other in namesakes(photo)) if xmp.get(_OWNER) else False
 
 
 def _has_located_namesake(photo: Path) -> bool:
     """A photo manager would show our estimate in `X.xmp` in place of that photo's own position."""
-    for other in _namesakes(photo):
+    for other in namesakes(photo):
         with suppress(InputError):
             if not xmp_paths(other.parent, other.name) and decode(read_file(other), 1).metadata.position:
                 return True

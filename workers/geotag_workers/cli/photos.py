@@ -100,6 +100,7 @@ def locate(
         from geotag.locating.pipeline import Pipeline
         from geotag.locating.retrieval import Tuning
         from geotag.photos.decoding import decode
+        from geotag.photos.folders import listing_folders_once
         from geotag.photos.labels import Authorship
 
     said = Authorship.check({"user": user}, "bad_setting")
@@ -136,7 +137,7 @@ def locate(
 
     rows, failed = CsvRows() if as_csv else GeoJsonRows() if geojson else ResultRows(as_json), False
     results = progress(map_in_order(answer, entries, settings.threads), len(entries), "locating", prints_rows=True)
-    with rows:
+    with rows, listing_folders_once():
         for result, entry in zip(results, entries, strict=True):
             if isinstance(rows, ResultRows):
                 rows.print_result(result)
