@@ -89,7 +89,9 @@ def test_a_rebuild_serves_the_old_version_meanwhile_and_takes_in_what_changes(ow
             compaction.merge_small(writer)
         return items
 
-    state = rebuild_index(writer, Extractor(patches=144), 2, TrainingOptions(), meanwhile)
+    smaller = Extractor(patches=144)
+    smaller.witness = lambda _: pytest.fail("the witness is the same, so its stored vectors serve")
+    state = rebuild_index(writer, smaller, 2, TrainingOptions(), meanwhile)
     assert (state.model.patches, state.photos) == (144, 56)
     assert "late" in visible(writer.store)
     assert len(writer.store.blobs.list("segments")) == 3 * len(state.segments)

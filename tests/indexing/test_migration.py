@@ -1,17 +1,23 @@
 """From the stored index of format 1 to format 2."""
 
 import shutil
+from itertools import islice
 from pathlib import Path
 
 import pytest
 
 from geotag import Geotagger
+from geotag.features.witness import Witness
 from geotag.index import compaction
 from geotag.index.store import Store
+from geotag.index.tables import Tables
 from geotag.index.writer import IndexWriter
+from geotag.indexing import checkpoints
+from geotag.indexing.erasing import compact_and_erase
 from geotag.indexing.migration import migrate_index, needs_migration
 from geotag.indexing.references import make_reference
 from geotag.locating.presets.base import ExtractorOptions
+from geotag.locating.renditions import decode_rendition
 from geotag.photos.labels import Labels
 from geotag_workers.demo.scenes import Scene
 from tests.support.commands import eventually, geotag_json
@@ -48,6 +54,35 @@ def test_an_interrupted_migration_changes_nothing_and_a_whole_one_changes_no_ans
         migrated = geotagger.locate(view(1))
         assert (migrated.location, migrated.landmark.label) == (answer.location, answer.landmark.label)
         assert migrated.confidence == pytest.approx(answer.confidence, abs=1e-3)
+
+
+@pytest.mark.parametrize(("meanwhile", "left"), [("nothing", 5), ("damage", 8), ("removal", 5)])
+def test_an_interrupted_migration_resumes_from_what_is_sound_and_not_forgotten(writer, monkeypatch, meanwhile, left):
+    """The stored index has eight rows, of which six are live."""
+    store, totals = writer.store, []
+    monkeypatch.setattr(checkpoints, "_PHOTOS_A_FILE", 3)
+
+    def stopping(records, _total):
+        yield from islice(records, 4)
+        raise KeyboardInterrupt
+
+    def saved():
+        return [path for path in store.blobs.list("spares") if path.endswith(".resume")]
+
+    with pytest.raises(KeyboardInterrupt):
+        migrate_index(writer, ExtractorOptions(), stopping)
+    (path,) = saved()
+    if meanwhile == "damage":
+        store.blobs.write(path, store.blobs.read(path)[:-1] + b"?")
+    if meanwhile == "removal":
+        writer.publish({"0-0": None}, store.latest().model)
+        compact_and_erase(writer, 0)
+        assert not saved()
+    migrate_index(writer, ExtractorOptions(), lambda records, total: totals.append(total) or records)
+    assert (sum(totals), saved()) == (left, [])
+    table, witness = Tables(store).of(store.latest()), Witness(None, "cpu")
+    for number, row in enumerate(table.rows[:4]):
+        assert table.features(number).witness @ witness(decode_rendition(store.read_rendition(row))) > 0.999
 
 
 def test_a_migration_takes_in_what_changes_meanwhile(writer):

@@ -1,18 +1,18 @@
 """Making an index's features again under another model. The old version serves, and may change, until the switch."""
 
-import tempfile
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from geotag.errors import SetupError, StoreFullError
+from geotag.errors import SetupError
 from geotag.index.state import IndexState
 from geotag.index.writer import IndexWriter
-from geotag.indexing.copies import Progress, SegmentCopies, no_progress
+from geotag.indexing.copies import Progress, SegmentCopies, copying, no_progress
 from geotag.locating.presets import preset_of
 from geotag.locating.presets.base import AnyExtractor
-from geotag.locating.renditions import features_of_rendition
+from geotag.locating.renditions import decode_rendition, features_of_rendition
 from geotag.models.trained import TrainedModels
-from geotag.records import Features
+from geotag.records import FeatureModel, Features
 from geotag.training.options import TrainingOptions
 from geotag.training.run import TrainingRun, load_corpus, review_scenes
 
@@ -30,13 +30,14 @@ def rebuild_index(
 
     review_scenes(writer, options.landmark_users)
 
-    def remake(row: Any, _record: Any) -> Features:
-        return features_of_rendition(extractor, store.read_rendition(row))
+    def remake(row: Any, model: FeatureModel, stored: Features) -> Features:
+        rendition = store.read_rendition(row)
+        if model.witness and model.witness == extractor.model.witness:
+            return replace(extractor.extract(decode_rendition(rendition)), witness=stored.witness)
+        return features_of_rendition(extractor, rendition)
 
-    with tempfile.TemporaryFile() as scratch:
-        copies = SegmentCopies(store, extractor.model, remake, threads, scratch, progress)
-        with store.discarding(copies.new_files, on=StoreFullError):
-            return writer.writing(partial(_train_and_switch, writer, copies, options))
+    with copying(store, extractor.model, remake, threads, progress) as copies:
+        return writer.writing(partial(_train_and_switch, writer, copies, options))
 
 
 def _train_and_switch(
