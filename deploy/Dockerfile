@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t geotag:0.1.0 .
 FROM python:3.11-slim AS build
 COPY . /source
-RUN python -m venv /opt/geotag && /opt/geotag/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/geotag && /opt/geotag/bin/pip install --no-cache-dir '/source[all]'
 RUN HF_HOME=/opt/models /opt/geotag/bin/python -c \
       "from geotag.features.model import DEFAULT_MODEL, Backbone; Backbone.find(DEFAULT_MODEL)" \
     && HF_HOME=/opt/models /opt/geotag/bin/python -c \

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from obstore import exceptions
-from obstore.store import S3Store
-
 from geotag.errors import SetupError, StoreFullError, UnavailableError
+from geotag.extras import needs_extra
+
+with needs_extra("s3", "an s3:// address"):
+    from obstore import exceptions
+    from obstore.store import S3Store
 
 # With none of these, the client would go and ask the instance metadata service, which nobody told it to.
 _CREDENTIAL_SOURCES = (

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jinja2
 from PIL import Image
 
 from geotag.cities import nearest_city
@@ -14,10 +13,14 @@ from geotag.evaluation import wording
 from geotag.evaluation.figures import RADII_M, Answers, scorable, verdicts
 from geotag.evaluation.report_map import truth_map
 from geotag.evaluation.runs import THUMBNAIL_PIXELS, EvaluatedResult
+from geotag.extras import needs_extra
 from geotag.geo import Position, metres, to_points
 from geotag.index.catalogue import Catalogue
 from geotag.locating.explaining import jpeg_base64
 from geotag.results import NearestCity
+
+with needs_extra("report", "--report"):
+    import jinja2
 
 # Of each kind: enough to see a pattern, and few enough to look at each.
 _MAX_CASES = 12

@@ -2,10 +2,13 @@
 
 import numpy as np
 import onnxruntime
-from tokenizers import Tokenizer
 
 from geotag.arrays import Array
+from geotag.extras import needs_extra
 from geotag.features.model import model_folder
+
+with needs_extra("codes", "--mmlc-text codes"):
+    from tokenizers import Tokenizer
 
 _FILES = ("tokenizer.json", "onnx/model.onnx")
 # Bounds the memory of one run.

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from geotag.errors import SetupError
+from geotag.extras import needs_extra
 from geotag.geo import to_points, valid_position
 from geotag.timeline.path import Fix, Path
 from geotag.timeline.shots import wall_s
@@ -42,9 +43,11 @@ class Track:
 
 
 def _read(file: pathlib.Path) -> list[tuple[float, float, float, float]]:
-    import gpxpy
     from charset_normalizer import from_bytes
-    from gpxpy.gpx import GPXException
+
+    with needs_extra("tracks", "--track"):
+        import gpxpy
+        from gpxpy.gpx import GPXException
 
     try:
         gpx = gpxpy.parse(str(from_bytes(file.read_bytes()).best()))

@@ -54,12 +54,13 @@ def evaluate(
     """Measure every method against known positions."""
     from geotag.evaluation.figures import figures
     from geotag.evaluation.rejudging import at_threshold
-    from geotag.evaluation.report import render_report
     from geotag.evaluation.runs import Evaluator, is_run, list_queries, read_run
     from geotag.index.catalogue import Catalogue
     from geotag.index.store import Store
     from geotag.photos.labels import Authorship
 
+    if report:  # its extra may be missing, which is better heard before the photos are located
+        from geotag.evaluation.report import render_report
     if Path(queries).resolve() in [path.resolve() for path in (output, report) if path]:
         raise SetupError("bad_setting", f"{queries} would be written over")
     with writing(output) as write_run, writing(report) as write_report:

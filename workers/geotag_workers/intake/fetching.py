@@ -16,7 +16,6 @@ from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
 import httpx
 
-from geotag import s3
 from geotag.backoff import backoff_delays
 from geotag.errors import InputError, UnavailableError
 from geotag.photos.decoding import check_size
@@ -62,7 +61,7 @@ class AsyncFetcher:
     def __init__(self, settings: Settings) -> None:
         self._roots = [_root(root) for root in settings.photo_roots]
         # Missing credentials are the operator's to hear of, at the start.
-        self._buckets = {r.hostname: s3.connect(f"s3://{r.netloc}") for r in self._roots if r.scheme == "s3"}
+        self._buckets = {r.hostname: _bucket(r) for r in self._roots if r.scheme == "s3"}
         self._deadline_s = settings.fetch_deadline_s
         self._budget = ByteBudget(settings.in_flight_bytes)
         self._connections: defaultdict[Any, asyncio.Semaphore] = defaultdict(
@@ -196,8 +195,16 @@ class _Attempts:
             yield
 
 
+def _bucket(root: SplitResult) -> Any:
+    from geotag import s3
+
+    return s3.connect(f"s3://{root.netloc}")
+
+
 @asynccontextmanager
 async def _open_object(bucket: Any, parts: SplitResult) -> AsyncIterator[_Opened]:
+    from geotag import s3
+
     key = unquote(parts.path).removeprefix("/")
     try:
         with s3.reporting(f"s3://{parts.netloc}"):

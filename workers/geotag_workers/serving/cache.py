@@ -6,15 +6,15 @@ import threading
 import time
 from collections.abc import Callable
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
+from geotag.extras import needs_extra
 from geotag.results import Result
 from geotag_workers.observability import metrics
 from geotag_workers.settings import Settings, bad_setting
+
+if TYPE_CHECKING:
+    import redis
 
 logger = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
@@ -33,6 +33,11 @@ class RedisCache:
         self._next_try = 0.0
         self._client = None
         if settings.redis_url:
+            with needs_extra("redis", "GEOTAG_REDIS_URL"):
+                import redis
+                from redis.backoff import NoBackoff
+                from redis.retry import Retry
+
             timeouts = {"socket_timeout": _TIMEOUT_S, "socket_connect_timeout": _TIMEOUT_S}
             try:
                 url = settings.redis_url.get_secret_value()
@@ -61,7 +66,7 @@ class RedisCache:
     def drop_results(self) -> bool:
         """Those of earlier versions are never served again, but may hold what has been removed. False on a failure."""
 
-        def drop(client: redis.Redis) -> bool:
+        def drop(client: "redis.Redis") -> bool:
             keys = client.scan_iter("geotag:result:*", _KEYS_AT_ONCE)
             while some := list(islice(keys, _KEYS_AT_ONCE)):
                 client.unlink(*some)
@@ -76,7 +81,7 @@ class RedisCache:
         """An event that is set on each announcement. It only hastens the next look at the store."""
         heard = threading.Event()
 
-        def listen(client: redis.Redis) -> None:
+        def listen(client: "redis.Redis") -> None:
             with client.pubsub(ignore_subscribe_messages=True) as subscription:
                 subscription.subscribe(self._channel)
                 while True:
@@ -92,12 +97,14 @@ class RedisCache:
             threading.Thread(target=keep_listening, daemon=True).start()
         return heard
 
-    def _try(self, call: Callable[[redis.Redis], Answer]) -> Answer | None:
+    def _try(self, call: "Callable[[redis.Redis], Answer]") -> Answer | None:
         if self._client is None or time.monotonic() < self._next_try:
             return None
+        from redis import RedisError
+
         try:
             return call(self._client)
-        except (redis.RedisError, OSError) as error:
+        except (RedisError, OSError) as error:
             self._next_try = time.monotonic() + _LEFT_ALONE_S
             logger.warning("going on without Redis: %s", type(error).__name__)
             return None
