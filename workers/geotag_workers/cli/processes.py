@@ -7,7 +7,7 @@ import typer
 
 from geotag_workers.cli.flags import CONSUMING, FEATURES, LOCATING, METRICS, SHARD_CALLS, TRAINING, with_settings
 from geotag_workers.observability.logs import log_as_json
-from geotag_workers.serving.memory import fix_mmap_threshold
+from geotag_workers.serving.memory import fix_malloc_thresholds
 from geotag_workers.settings import Settings
 
 app = typer.Typer()
@@ -18,7 +18,7 @@ app.add_typer(run, name="run")
 @run.callback()
 def set_up_process() -> None:
     log_as_json()
-    fix_mmap_threshold()
+    fix_malloc_thresholds()
 
 
 @run.command()

@@ -2,19 +2,25 @@
 
 import math
 import os
+import pickle
 import queue
 import resource
+import select
 import signal
+import socket
 import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from multiprocessing.connection import Connection, Pipe
+from typing import Any
 
 from geotag.errors import InputError
 from geotag.photos.decoding import Photo, decode, large_photo_turn
 
 _CHILD_MEMORY_BYTES = 2 * 2**30
+_KEPT_BYTES = 16 * 2**20
+# Holds a usual photo's pixels, so that they cross in one piece.
+_BUFFER_BYTES = 2**20
 _WANTS_TURN = "turn"
 _STEP_S = 0.25
 
@@ -50,14 +56,45 @@ class DecoderPool:
         return answer
 
 
+class _Pipe:
+    """Strictly by turns. multiprocessing's would copy the pixels thrice, and take Python's lock for each piece."""
+
+    def __init__(self, end: socket.socket) -> None:
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
+        self._end, self._reader, self._poll = end, os.fdopen(end.fileno(), "rb", closefd=False), select.poll()
+        self._poll.register(end, select.POLLIN)
+
+    def send(self, message: object) -> None:
+        pickle.dump(message, self)  # which writes large parts as they are, without a copy
+
+    def write(self, data: bytes) -> None:
+        self._end.sendall(data)
+
+    def recv(self) -> Any:
+        try:
+            return pickle.load(self._reader)
+        except pickle.UnpicklingError:  # cut short
+            raise EOFError from None
+
+    def poll(self, within_s: float) -> bool:
+        return bool(self._poll.poll(1000 * within_s))
+
+    def close(self) -> None:
+        self._end.close()
+
+
 class _Child:
     def __init__(self, module: str) -> None:
-        self._pipe, theirs = Pipe()
+        ours, theirs = socket.socketpair()
+        self._pipe = _Pipe(ours)
         with theirs:
             # It parses strangers' files, so it gets none of our secrets.
             environment = {
                 "OPENBLAS_NUM_THREADS": "1",
                 "MALLOC_ARENA_MAX": "2",
+                # Or it would return its buffers after each photo, and the page faults would cost more than decoding.
+                "MALLOC_MMAP_THRESHOLD_": str(_KEPT_BYTES // 2),
+                "MALLOC_TRIM_THRESHOLD_": str(_KEPT_BYTES),
                 "PYTHONPATH": os.pathsep.join(sys.path),
             }
             environment |= {name: value for name, value in os.environ.items() if name.startswith(("LD_", "DYLD_"))}
@@ -66,8 +103,7 @@ class _Child:
         self._pipe.recv()  # so that a failure to start is never taken for a photo's doing
 
     def decode(self, data: bytes, area: int, deadline_s: float) -> Photo | InputError:
-        self._pipe.send(area)
-        self._pipe.send_bytes(data)
+        self._pipe.send((data, area))
         with ExitStack() as held:
             has_turn = False
             while self._answers_within(deadline_s):
@@ -91,7 +127,7 @@ class _Child:
 class _ParentsTurn:
     """The parent holds the lock on large photos for us, and so can free it if we die."""
 
-    def __init__(self, pipe: Connection) -> None:
+    def __init__(self, pipe: _Pipe) -> None:
         self._pipe = pipe
 
     def __enter__(self) -> None:
@@ -111,13 +147,12 @@ def serve(decoder: Callable[[bytes, int, _ParentsTurn], Photo]) -> None:
         resource.setrlimit(
             resource.RLIMIT_DATA, (_CHILD_MEMORY_BYTES if hard < 0 else min(hard, _CHILD_MEMORY_BYTES), hard)
         )
-    pipe = Connection(int(sys.argv[1]))
+    pipe = _Pipe(socket.socket(fileno=int(sys.argv[1])))
     with suppress(EOFError, ConnectionError):
         pipe.send("ready")
         while True:
-            area = pipe.recv()
             try:
-                pipe.send(decoder(pipe.recv_bytes(), area, _ParentsTurn(pipe)))
+                pipe.send(decoder(*pipe.recv(), _ParentsTurn(pipe)))
             except InputError as error:
                 pipe.send(error)
 
