@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -75,12 +75,15 @@ def model_folder(name: str, files: tuple[str, ...]) -> Path:
 
 
 def _download(name: str, files: tuple[str, ...]) -> Path:
-    import huggingface_hub
+    import huggingface_hub.constants
 
+    # By the cache's documented layout, since importing the client that would look it up takes 0.15 s.
+    cached = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    with suppress(OSError):
+        folder = cached / "snapshots" / (cached / "refs" / "main").read_text()
+        if all((folder / file).is_file() for file in files):
+            return folder
     with hub_errors(name):
-        cached = [huggingface_hub.try_to_load_from_cache(name, file) for file in files]
-        if all(isinstance(path, str) for path in cached):
-            return Path(str(cached[0])).parent
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(files)))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from geotag.arrays import Array, groups
 from geotag.mmlc.meanshift import mean_shift
@@ -120,7 +120,7 @@ def _split_by_name(rows: Array, photos: Geotags, min_users: int) -> list[tuple[A
         return [(rows, None)]
     named = np.concatenate([name.rows for name in names])
     name_of = np.repeat(np.arange(len(names)), [len(name.rows) for name in names])
-    part_of = name_of[KDTree(photos.points[named]).query(photos.points[rows])[1]]
+    part_of = name_of[scipy.spatial.KDTree(photos.points[named]).query(photos.points[rows])[1]]
     part_of[np.searchsorted(rows, named)] = name_of
     return [(rows[part], name) for part, name in zip(groups(part_of), names, strict=True)]
 

@@ -1,7 +1,7 @@
 """Peaks in the density of photos, by mean shift with a flat kernel."""
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from geotag.arrays import Array
 
@@ -18,12 +18,12 @@ def mean_shift(points: Array, bandwidth_m: float) -> tuple[Array, Array]:
         return np.zeros(0, np.int64), np.zeros((0, 3))
     _, cell_of, masses = np.unique(points // (_CELL * bandwidth_m), axis=0, return_inverse=True, return_counts=True)
     cells = _sums(points, cell_of, len(masses)) / masses[:, None]
-    tree = KDTree(cells)
+    tree = scipy.spatial.KDTree(cells)
     modes, densities = cells.copy(), masses.astype(float)
     for start in range(0, len(cells), _SEEDS_AT_ONCE):
         moving = np.arange(start, min(start + _SEEDS_AT_ONCE, len(cells)))
         for _ in range(_MAX_STEPS):
-            near = KDTree(modes[moving]).sparse_distance_matrix(tree, bandwidth_m, output_type="ndarray")
+            near = scipy.spatial.KDTree(modes[moving]).sparse_distance_matrix(tree, bandwidth_m, output_type="ndarray")
             seed, weight = near["i"], masses[near["j"]]
             densities[moving] = np.bincount(seed, weight, len(moving))
             shifted = _sums(cells[near["j"]] * weight[:, None], seed, len(moving)) / densities[moving, None]
@@ -37,7 +37,7 @@ def mean_shift(points: Array, bandwidth_m: float) -> tuple[Array, Array]:
 
 def _join_modes(modes: Array, densities: Array, bandwidth_m: float) -> tuple[Array, Array]:
     """Densest first, each mode that is still free takes the free ones within the bandwidth."""
-    tree = KDTree(modes)
+    tree = scipy.spatial.KDTree(modes)
     alone = tree.query(modes, k=2, distance_upper_bound=bandwidth_m)[0][:, 1] == np.inf
     peak_of, peaks = np.full(len(modes), -1), list[int]()
     for mode in np.argsort(-densities, kind="stable").tolist():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from geotag.arrays import Array, groups
 from geotag.index.search import Hits
@@ -154,8 +154,8 @@ class Landmarks:
         return sorted(map(entry, merged.values()), key=lambda landmark: -landmark.photos)
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.centres)
+    def _tree(self) -> "scipy.spatial.KDTree":
+        return scipy.spatial.KDTree(self.centres)
 
     def of(self, keys: Array, points: Array, accuracies_m: Array) -> Array:
         """Each photo's landmark, or −1."""

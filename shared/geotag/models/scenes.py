@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from geotag.arrays import Array, unit
 from geotag.dvem.verification import keypoint_matcher
@@ -69,7 +69,7 @@ class Scenes:
         self._slacks = np.where(accuracies > PRECISE_M, np.minimum(2 * accuracies, _MAX_SLACK_M), 0)
         precise, rough = (np.flatnonzero(counted & which) for which in (self._slacks == 0, self._slacks > 0))
         self._trees = [
-            (rows, KDTree(table.points[rows], balanced_tree=False), slack)
+            (rows, scipy.spatial.KDTree(table.points[rows], balanced_tree=False), slack)
             for rows, slack in ((precise, 0.0), (rough, _MAX_SLACK_M))
         ]
         self._max_compared = _MAX_COMPARED if table.state.model.dimension else _MAX_COMPARED_BY_KEYPOINTS

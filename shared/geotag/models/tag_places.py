@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from geotag.arrays import Array
 from geotag.mmlc.tags import tag_keys
@@ -43,7 +43,7 @@ class TagPlaces:
             for key in tag_keys(photo):
                 if len(votes[key]) < _MAX_VOTES:
                     votes[key].setdefault(user or row, row)
-        everywhere = KDTree(points.reshape(-1, 3))
+        everywhere = scipy.spatial.KDTree(points.reshape(-1, 3))
         voted = ((key, list(rows.values())) for key, rows in sorted(votes.items()) if len(rows) >= _MIN_USERS)
         found = {key: place for key, rows in voted if (place := _place_of(points[rows], everywhere))}
         centres = np.reshape([centre for centre, _ in found.values()], (-1, 3))
@@ -54,7 +54,7 @@ class TagPlaces:
         return unpack_words(self.vocabulary)
 
 
-def _place_of(votes: Array, everywhere: KDTree) -> tuple[Array, float] | None:
+def _place_of(votes: Array, everywhere: "scipy.spatial.KDTree") -> tuple[Array, float] | None:
     distances = np.linalg.norm(votes[:, None] - votes, axis=-1)
     for radius in _RADII_M:
         inside = (distances <= radius)[(distances <= radius).sum(axis=1).argmax()]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
+import scipy
 from safetensors.numpy import load, save
-from scipy.spatial import KDTree
 
 from geotag.arrays import Array
 from geotag.index.state import IndexState, TrainingEntry
@@ -124,7 +124,7 @@ class TrainedModels:
 
 def _renumbered(classifier: Classifier, before: Array, after: Array) -> Classifier | None:
     """For landmarks that were found again, given the centres before and after."""
-    distances, nearest = KDTree(before[: len(classifier.knows)]).query(after)
+    distances, nearest = scipy.spatial.KDTree(before[: len(classifier.knows)]).query(after)
     knows = classifier.knows[nearest] & (distances <= BANDWIDTH_M)
     return (
         replace(classifier, weights=classifier.weights[nearest] * knows[:, None], knows=knows) if knows.any() else None
