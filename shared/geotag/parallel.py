@@ -4,13 +4,15 @@ import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 _CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+# For each thread. One photo may take as long as dozens of others, and the other threads must not wait for it.
+_ITEMS_AHEAD, _OUTCOMES_AHEAD = 4, 64
 
 
 def available_cores() -> int:
@@ -26,14 +28,18 @@ def available_cores() -> int:
 def map_in_order(function: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Iterator[Outcome]:
     """Like `map`, on threads, reading only a little ahead so that memory does not grow with the input."""
     pool = ThreadPoolExecutor(threads)
-    running: deque[Future[Outcome]] = deque()
+    in_order: deque[Future[Outcome]] = deque()
+    unfinished: set[Future[Outcome]] = set()
     try:
         for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) >= 4 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            in_order.append(future := pool.submit(function, item))
+            unfinished.add(future)
+            if len(unfinished) >= _ITEMS_AHEAD * threads:
+                unfinished = wait(unfinished, return_when=FIRST_COMPLETED).not_done
+            while in_order and (in_order[0].done() or len(in_order) >= _OUTCOMES_AHEAD * threads):
+                yield in_order.popleft().result()
+        while in_order:
+            yield in_order.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 
