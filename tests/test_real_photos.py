@@ -1,6 +1,5 @@
 """Default settings on parts of the real photos. The whole sets take too long here: the benchmarks hold those."""
 
-import csv
 import json
 import os
 import resource
@@ -10,27 +9,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import geotag, geotag_json
-from tests.support.shared_data import PHOTOS, UPLOADS, needs_photos, needs_uploads, score
+from tests.support.shared_data import PHOTOS, UPLOADS, needs_photos, needs_uploads, part_of, score
 
 LANDMARKS = PHOTOS / "landmarks"
 # The comparisons between ways of serving take every so many of the queries. QUERY_STRIDE=1 takes them all.
 STRIDE = int(os.environ.get("QUERY_STRIDE", 6))
 on_landmarks = pytest.mark.xdist_group("landmarks")
-
-
-def part_of(manifest, folder, keep):
-    """A manifest of the rows that `keep` accepts, with the photos where they are."""
-    with manifest.open(encoding="utf-8") as file:
-        rows = [
-            row | {"path": manifest.parent / row["path"]} for n, row in enumerate(csv.DictReader(file)) if keep(n, row)
-        ]
-    with (part := folder / f"{manifest.parent.name}-{manifest.name}").open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(
-            file, [name for name in rows[0] if name != "tags" or manifest.stem == "index"], extrasaction="ignore"
-        )
-        writer.writeheader()
-        writer.writerows(rows)
-    return part
 
 
 @pytest.fixture(scope="module")

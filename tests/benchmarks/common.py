@@ -82,5 +82,10 @@ def in_fresh_process(work, *arguments):
         return pool.submit(work, *arguments).result()
 
 
+def warm_up_paths():
+    """Half of them get a pin, and so load all that a process loads on first use."""
+    return query_paths()[:8]
+
+
 def query_paths(name="landmarks"):
     return [entry.path for entry in list_source(PHOTOS / name / "queries.csv", labeled=False)]

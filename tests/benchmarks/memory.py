@@ -1,10 +1,13 @@
-"""A tagger's memory, decoding children included, over 20,000 photos and under a backlog of 5 MB messages."""
+"""A tagger's memory, decoding children included, over 20,000 messages and under a backlog of 5 MB messages."""
 
 import subprocess
 import time
 
-from tests.benchmarks.common import built_index, memory_mb, query_paths, report, scratch
+from PIL import Image
+
+from tests.benchmarks.common import Floors, built_index, memory_mb, query_paths, report, scratch
 from tests.support.commands import eventually
+from tests.support.pictures import encode
 from tests.support.servers import Tansu
 from tests.support.stack import Stack
 
@@ -15,12 +18,17 @@ def total_mb(tagger):
     return sum(map(memory_mb, [pid, *children]))
 
 
-def watch(photos, count, steps):
+def watch(photos, count, steps=5):
     """The largest reading in each of `steps` equal parts of a backlog."""
     # Noida answers a fetch with the whole partition, whatever limit the client sets.
     with Stack(scratch(), Tansu, partitions=12) as stack:
+        unconfirmed = 0
         for number in range(count):
-            stack.send(str(number), photos[number % len(photos)], wait=number % 10 == 9)
+            unconfirmed += len(photo := photos[number % len(photos)])
+            answer = stack.send(str(number), photo, wait=False)
+            if unconfirmed > 20e6 or number == count - 1:
+                answer.get()
+                unconfirmed = 0
         tagger, peaks = stack.start("tagger", index=built_index("landmarks")).ready(), [0] * steps
 
         def is_done():
@@ -35,9 +43,14 @@ def watch(photos, count, steps):
 
 
 def main():
-    photos = [path.read_bytes() for path in query_paths()]
+    photos, floors = [path.read_bytes() for path in query_paths("flickr")], Floors()
+    # A blank frame needs no model, and shows a leak in the stream as well as any other photo.
+    blank = encode(Image.new("RGB", (512, 384)))
+    mixed = [each for photo in photos for each in (photo, *[blank] * 9)]
     for load, peaks in (
-        ("400 messages of 5 MB", watch([photo.ljust(5_000_000) for photo in photos[:20]], 400, 5)),
-        ("20,000 photos", watch(photos, 20_000, 5)),
+        ("400 messages of 5 MB", watch([photo.ljust(5_000_000) for photo in photos[:80]], 400)),
+        ("2,000 uploads among 18,000 blank frames", watch(mixed, 20_000)),
     ):
         report("memory", backlog=load, **{f"fifth {number}, MB": peak for number, peak in enumerate(peaks, 1)})
+        floors.hold(load, {"last fifth": peaks[-1]}, at_most={"last fifth": 1.05 * max(peaks[:2])})
+    floors.require()

@@ -21,10 +21,10 @@ def geotag_json(*arguments, **options):
     return [json.loads(line) for line in geotag(*arguments, "--json", **options).stdout.splitlines()]
 
 
-def eventually(check, within_s=90):
+def eventually(check, within_s=90, pause_s=0.05):
     """The first true value that `check` gives. The limit only ends a hung test; timings are for the benchmarks."""
     deadline = time.monotonic() + within_s
     while not (value := check()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause_s)
     return value

@@ -1,5 +1,6 @@
 """The real photos that lie beside the repository, where they are there."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -13,6 +14,21 @@ UPLOADS = SHARED / "uploads"
 
 needs_photos = pytest.mark.skipif(not PHOTOS.is_dir(), reason="../shared/photos is absent")
 needs_uploads = pytest.mark.skipif(not UPLOADS.is_dir(), reason="../shared/uploads is absent")
+
+
+def part_of(manifest, folder, keep):
+    """A manifest of the rows that `keep` accepts, with the photos where they are."""
+    with manifest.open(encoding="utf-8") as file:
+        rows = [
+            row | {"path": manifest.parent / row["path"]} for n, row in enumerate(csv.DictReader(file)) if keep(n, row)
+        ]
+    with (part := folder / f"{manifest.parent.name}-{manifest.name}").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(
+            file, [name for name in rows[0] if name != "tags" or manifest.stem == "index"], extrasaction="ignore"
+        )
+        writer.writeheader()
+        writer.writerows(rows)
+    return part
 
 
 def score(name, results, queries=None):

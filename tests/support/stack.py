@@ -5,8 +5,8 @@ import os
 import re
 import uuid
 from contextlib import ExitStack, closing
+from urllib.request import urlopen
 
-import httpx
 import kafka
 from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
@@ -41,7 +41,8 @@ class Worker(Process):
         return json.loads(["[]", *re.findall(r"reading partitions (\[.*?\])", self.output)][-1])
 
     def metric(self, name, **labels):
-        text = httpx.get(re.search(r"metrics at (\S+/metrics)", self.output)[1]).text
+        with urlopen(re.search(r"metrics at (\S+/metrics)", self.output)[1], timeout=5) as response:
+            text = response.read().decode()
         samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
         return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
@@ -125,7 +126,8 @@ class Stack(Workers):
         id = uuid.uuid4().hex
         self.send(id, photo)
         return eventually(
-            lambda: next((json.loads(r.value) for r in self.records("located") if r.key == id.encode()), 0)
+            lambda: next((json.loads(r.value) for r in self.records("located") if r.key == id.encode()), 0),
+            pause_s=0.01,
         )
 
     def committed(self, group_suffix=""):
