@@ -23,7 +23,8 @@ def test_the_service_learns_from_no_index_on_s3_and_forgets_on_request(stack, s3
     stack.environment |= {"GEOTAG_INDEX": "s3://photos/live", "GEOTAG_REDIS_URL": redis.url}
     stack.start("tagger")
     assert stack.ask(view()).items() >= {"status": "unlocated", "index_version": None}.items()
-    indexer = stack.start("indexer", publish_after_s=0.2)
+    # With no backlog, neither a labeled photo nor a removal waits for this.
+    indexer = stack.start("indexer", publish_after_s=1000, threads=3)
     for number in range(3):
         stack.send(f"p{number}", labeled(f"p{number}", 0, number, tags=["beacon"], user=f"u{number}"), "labeled")
     assert eventually(lambda: stack.ask(view())["location"])["lat"] == Scene(0).position[0]

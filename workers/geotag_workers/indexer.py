@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -44,6 +45,8 @@ logger = logging.getLogger(__name__)
 
 METRICS_PORT = 9465
 _SWEEP_EVERY_S = 24 * 3600
+# Each version costs writes, a merge and a load in every reader, and empties the cache of results.
+_MIN_PUBLISH_GAP_S = 0.5
 
 
 def run_indexer(settings: Settings) -> None:
@@ -92,7 +95,7 @@ _Prepared = _Change | _Forget | Output
 @dataclass
 class _Batch:
     changes: dict[str, _Change] = field(default_factory=dict)
-    is_full: asyncio.Event = field(default_factory=asyncio.Event)
+    is_due: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 def _supersedes(change: _Change, earlier: _Change) -> bool:
@@ -110,12 +113,15 @@ class Indexer:
     ) -> None:
         self._settings, self._writer, self._published = settings, writer, published
         self._extractor = load_extractor(writer.store, model, extractor_options(settings))
-        self._executor, self._decoder = PhotoExecutor(settings), DecoderPool(settings.decode_deadline_s)
+        self._executor, self._decoder = PhotoExecutor(settings), DecoderPool(settings.decode_deadline_s).started()
         self._fields = {labeled: field_map(settings, labeled=labeled) for labeled in (False, True)}
         # The writer's review reads the same tables, which are for one thread at a time.
         self._tables, self._writing = tables, threading.Lock()
         self._batch: _Batch | None = None
         self._publishing: asyncio.Task[None] | None = None
+        self._published_at = 0.0
+        if self._extractor.witness and model.witness:
+            self._extractor.witness.load()  # or the first photo would wait for it
 
     async def prepare(self, message: Message, on_slow: Callable[[], None]) -> list[_Prepared]:
         labeled = message.topic == self._settings.labeled_topic
@@ -199,22 +205,31 @@ class Indexer:
             self._publishing = asyncio.create_task(self._publish_when_due(self._batch, self._publishing))
         earlier = self._batch.changes.get(change.id)
         if earlier and not _supersedes(change, earlier):
-            self._batch.is_full.set()
+            self._batch.is_due.set()
             self._batch = None
             return self._add(change)
         self._batch.changes[change.id] = change
         if len(self._batch.changes) >= self._settings.publish_photos:
-            self._batch.is_full.set()
+            self._batch.is_due.set()
             self._batch = None
+        elif self._is_urgent(change):
+            wait_s = self._published_at + _MIN_PUBLISH_GAP_S - time.monotonic()
+            asyncio.get_running_loop().call_later(wait_s, self._batch.is_due.set)
         return self._publishing
+
+    def _is_urgent(self, change: _Change) -> bool:
+        """Nobody waits for what is learnt from an upload. And under a backlog, larger batches clear it sooner."""
+        is_labeled = isinstance(change.new, Reference) and not _is_learnt(change.new)
+        return change.new is None or (is_labeled and not self._executor.has_backlog)
 
     async def _publish_when_due(self, batch: _Batch, previous: asyncio.Task[None] | None) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(batch.is_full.wait(), self._settings.publish_after_s)
+            await asyncio.wait_for(batch.is_due.wait(), self._settings.publish_after_s)
         if previous:
             await previous
         if self._batch is batch:
             self._batch = None
+        self._published_at = time.monotonic()
         await asyncio.to_thread(retry_outages, partial(self._publish, list(batch.changes.values())))
 
     def _forget(self, forget: _Forget) -> None:

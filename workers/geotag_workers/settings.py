@@ -105,7 +105,7 @@ class Settings(BaseSettings):
 
     learn_from_uploads: bool = Field(False, description="Also index the uploads that have a user and a position.")
     publish_photos: PositiveInt = Field(256, description="The indexer publishes when this many changes wait,")
-    publish_after_s: PositiveFloat = Field(2, description="or when the oldest has waited this long.")
+    publish_after_s: PositiveFloat = Field(2, description="or at the latest when the oldest has waited this long.")
     compact_every_s: PositiveFloat = Field(3600, description="How often removed photos are erased.")
     keep_versions_s: float = Field(86400, ge=0, description="How long a version can be pinned after its successor.")
     train_after_share: PositiveFloat = Field(0.1, description="The trainer runs when this share of photos has changed,")
@@ -136,7 +136,7 @@ class Settings(BaseSettings):
     audit_share: float = Field(
         0.05, ge=0, le=1, description="The share of uploads with GPS that is also located blind."
     )
-    poll_s: PositiveFloat = Field(1, description="How often to look for a new version of the index.")
+    poll_s: PositiveFloat = Field(0.25, description="How often to look for a new version of the index.")
 
     @classmethod
     def load(cls, **flags: Any) -> Self:

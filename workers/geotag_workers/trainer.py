@@ -22,6 +22,8 @@ from geotag_workers.settings import Settings
 logger = logging.getLogger(__name__)
 
 METRICS_PORT = 9466
+# A training is not urgent, and each look costs three requests to the store.
+_MIN_POLL_S = 1.0
 
 
 def run_trainer(settings: Settings) -> None:
@@ -45,7 +47,7 @@ def run_trainer(settings: Settings) -> None:
             up_to_date_at = time.monotonic()
         elif not (state and state.changes_since_training):
             up_to_date_at = time.monotonic()
-        time.sleep(settings.poll_s)
+        time.sleep(max(settings.poll_s, _MIN_POLL_S))
 
 
 def is_due(state: IndexState, waited_s: float, settings: Settings) -> bool:

@@ -42,8 +42,8 @@ class Store:
     def latest(self) -> IndexState | None:
         """Starts from a hint, since listing every kept version is slow. The hint may be stale or absent."""
         state = None
-        with suppress(FileNotFoundError, ValueError):
-            state = self.state(int(self.blobs.read(_LATEST_HINT)))
+        with suppress(ValueError):
+            state = self.state(int(self.hint() or b""))
         while state is None:
             if not (versions := self.versions()):
                 return None
@@ -51,6 +51,13 @@ class Store:
         while newer := self.state(state.version + 1):
             state = newer
         return state
+
+    def hint(self) -> bytes | None:
+        """One small read that changes after each publish, unless its writer fails at the last step."""
+        try:
+            return self.blobs.read(_LATEST_HINT)
+        except FileNotFoundError:
+            return None
 
     def require_latest(self) -> IndexState:
         if state := self.latest():

@@ -12,7 +12,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, Self
 
 from geotag.errors import InputError
 from geotag.photos.decoding import Photo, decode, large_photo_turn
@@ -29,6 +29,11 @@ class DecoderPool:
     def __init__(self, deadline_s: float, module: str = __name__) -> None:
         self._deadline_s, self._module = deadline_s, module
         self._idle: queue.LifoQueue[_Child] = queue.LifoQueue()
+
+    def started(self) -> Self:
+        """With a child ready, so that the first photo does not wait for one."""
+        self._idle.put(_Child(self._module))
+        return self
 
     def __call__(self, data: bytes, area: int) -> Photo:
         try:
@@ -151,10 +156,12 @@ def serve(decoder: Callable[[bytes, int, _ParentsTurn], Photo]) -> None:
     with suppress(EOFError, ConnectionError):
         pipe.send("ready")
         while True:
+            data, area = pipe.recv()
             try:
-                pipe.send(decoder(*pipe.recv(), _ParentsTurn(pipe)))
+                pipe.send(decoder(data, area, _ParentsTurn(pipe)))
             except InputError as error:
                 pipe.send(error)
+            del data  # an idle child need not keep the photo
 
 
 if __name__ == "__main__":

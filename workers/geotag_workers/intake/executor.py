@@ -18,6 +18,12 @@ class PhotoExecutor:
     def __init__(self, settings: Settings) -> None:
         self._fetcher = AsyncFetcher(settings)
         self._computing = ThreadPoolExecutor(settings.threads, "compute")
+        self._threads, self._submitted = settings.threads, 0
+
+    @property
+    def has_backlog(self) -> bool:
+        """Whether a photo waits for a thread."""
+        return self._submitted > self._threads
 
     async def run(
         self, upload: Upload, work: Callable[[bytes], Outcome], on_slow: Callable[[], None]
@@ -26,7 +32,11 @@ class PhotoExecutor:
         photo = nullcontext(upload.data or b"") if upload.uri is None else self._fetcher.fetch(upload.uri, on_slow)
         try:
             async with photo as data:
-                return await asyncio.wrap_future(self._computing.submit(work, data))
+                self._submitted += 1
+                try:
+                    return await asyncio.wrap_future(self._computing.submit(work, data))
+                finally:
+                    self._submitted -= 1
         except InputError as error:
             # Without its traceback, whose frames would keep the photo in memory.
             return InputError(error.code, error.message)

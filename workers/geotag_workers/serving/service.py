@@ -22,7 +22,7 @@ from geotag_workers.settings import Settings
 
 class LocatingService:
     def __init__(self, settings: Settings, geotagger: Geotagger) -> None:
-        self.geotagger = replace(geotagger, decoder=DecoderPool(settings.decode_deadline_s))
+        self.geotagger = replace(geotagger, decoder=DecoderPool(settings.decode_deadline_s).started())
         self._settings, self._redis, self._release = settings, RedisCache(settings), version("geotag-stream")
 
     def watch_index(self) -> None:

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable
+from time import monotonic
 
 from geotag.errors import SetupError
 from geotag.index.state import IndexState
+from geotag.index.store import Store
 from geotag_workers.observability import health, metrics
 from geotag_workers.serving.cache import RedisCache
 from geotag_workers.serving.retries import retry_outages, run_periodically
@@ -12,10 +14,15 @@ from geotag_workers.settings import Settings
 
 logger = logging.getLogger(__name__)
 
+# A whole look takes three requests. Between two, we read only the hint, which a writer that crashed has left stale.
+_LOOK_EVERY_S = 5.0
+
 
 def watch_index(refresh: Callable[[], IndexState | None], settings: Settings, redis: RedisCache) -> None:
     """Returns once the present version is loaded. `refresh` loads the latest, and gives the one then in use."""
-    complaint, dropped_at = "", 0
+    store, look_every_s = Store(settings.index_location), min(_LOOK_EVERY_S, settings.stuck_after_s / 4)
+    complaint, dropped_at, next_look = "", 0, 0.0
+    seen: bytes | None = None
 
     def look() -> IndexState | None:
         nonlocal dropped_at
@@ -27,16 +34,20 @@ def watch_index(refresh: Callable[[], IndexState | None], settings: Settings, re
             health.become_ready()
         return state
 
-    def look_and_carry_on() -> None:
-        nonlocal complaint
+    def poll() -> None:
+        nonlocal complaint, seen, next_look
+        hint = seen
         try:
+            if (hint := store.hint()) == seen and monotonic() < next_look:
+                return
             look()
             complaint = ""
         except SetupError as error:  # a restart would meet the same fault, and serve nothing
             if complaint != error.message:
                 logger.error("still serving the previous version: %s", error)
             complaint = error.message
+        seen, next_look = hint, monotonic() + look_every_s
 
     if retry_outages(look) is None:
         logger.warning("there is no index at %s yet; until there is, photos stay unlocated", settings.index)
-    run_periodically(look_and_carry_on, settings.poll_s, redis.notices())
+    run_periodically(poll, settings.poll_s, redis.notices())
