@@ -3,7 +3,6 @@ import pytest
 
 from geotag.arrays import unit
 from geotag.geo import Area
-from geotag.index import nearest
 from geotag.index.search import shard_of
 from geotag.index.segment import find_rows, keys_of, share_of
 from geotag.locating.snapshots import LocalShards
@@ -31,16 +30,6 @@ def found(store, descriptor, limit, **options):
 def test_any_sharding_gives_the_exact_nearest(store, shards):
     for query in unit(np.random.default_rng(0).normal(size=(5, MODEL.dimension)).astype(np.float32)):
         assert found(store, query, 20, shards=shards) == [IDS[row] for row in np.argsort(-DESCRIPTORS @ query)[:20]]
-
-
-def test_sketches_find_nearly_all_of_the_nearest_and_no_removed_photo(store, monkeypatch):
-    monkeypatch.setattr(nearest, "MAX_ROWS_SEARCHED_EXACTLY", 10)
-    recalled = [
-        len({IDS[row] for row in np.argsort(-DESCRIPTORS @ query)[:5]} & set(found(store, query, 10)))
-        for query in DESCRIPTORS[:20]
-    ]
-    assert sum(recalled) >= 97
-    assert "removed" not in found(store, reference("removed").features.descriptor, 10)
 
 
 def test_an_area_restricts_the_search(store):

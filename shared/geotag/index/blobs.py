@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
 
 from geotag.errors import SetupError, StoreFullError, UnavailableError
 from geotag.files import write_atomically
@@ -13,6 +13,9 @@ from geotag.files import write_atomically
 
 class Blobs(Protocol):
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes: ...
+
+    def open(self, path: str, span: tuple[int, int]) -> IO[bytes]:
+        """A local file that holds the span from its present position on. Once it is closed, no copy is left."""
 
     def write(self, path: str, data: bytes, *, replace: bool = True) -> None:
         """With `replace` off, raises FileExistsError when another writer was first."""
@@ -43,6 +46,12 @@ class Folder:
                 return file.read()
             file.seek(span[0])
             return file.read(span[1] - span[0])
+
+    def open(self, path: str, span: tuple[int, int]) -> IO[bytes]:
+        with self._reporting():
+            file = (self._root / path).open("rb", buffering=0)
+        file.seek(span[0])
+        return file
 
     def write(self, path: str, data: bytes, *, replace: bool = True) -> None:
         with self._reporting():

@@ -1,8 +1,14 @@
 """An index's files in S3. Claiming a version rests on its conditional write (If-None-Match)."""
 
+import tempfile
 from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import IO
 
 from geotag import s3
+from geotag.errors import UnavailableError
+
+_DOWNLOAD_BYTES = 2**25
 
 
 class Bucket:
@@ -17,6 +23,21 @@ class Bucket:
                 return bytes(self._store.get_range(path, start=span[0], end=span[1]))
         except EOFError:
             return b""
+
+    def open(self, path: str, span: tuple[int, int]) -> IO[bytes]:
+        """The copy has no name, so nobody else can open it, and even a crash leaves nothing behind."""
+        try:
+            with ExitStack() as cleanup:
+                file = cleanup.enter_context(tempfile.TemporaryFile())
+                for start in range(*span, _DOWNLOAD_BYTES):
+                    file.write(self.read(path, (start, min(start + _DOWNLOAD_BYTES, span[1]))))
+                file.seek(0)
+                cleanup.pop_all()
+        except FileNotFoundError:
+            raise
+        except OSError as error:
+            raise UnavailableError("store_unavailable", f"{path} cannot be copied to TMPDIR: {error}") from None
+        return file
 
     def write(self, path: str, data: bytes, *, replace: bool = True) -> None:
         with s3.reporting(self._url, path):

@@ -5,14 +5,13 @@ the query's words, then sum each keypoint's matches, and only then score their p
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from geotag.arrays import Array, compiled
 from geotag.bits import MAX_WORD_DISTANCE, popcount
-from geotag.index.search import Query, ScoredRows, Words
+from geotag.index.search import Words
 
 _SIGMA = 30.0
 
@@ -31,19 +30,18 @@ class InvertedFile:
         # Compiling the loops takes seconds, which the first call's deadline does not have.
         no_words = Words(np.zeros(0, np.int64), np.zeros((0, 2), np.uint64), np.zeros(0, np.int64))
         for words in (no_words, replace(no_words, idf=np.zeros(0))):
-            self.statistics(words, None)
+            self.statistics(words, np.ones(len(records), bool))
 
-    def statistics(self, words: Words, allowed: Array | None) -> Array:
+    def statistics(self, words: Words, mask: Array) -> Array:
         """Without IDF: the photos that hold each word, and then all photos. With it: each keypoint's summed matches."""
-        mask = self._mask(allowed)
         if words.idf is None:
             return np.append(_photos_with(words.words, self._starts, self._rows, mask), mask.sum())
         owners, _, weights = self._matches(words, mask)
         return np.bincount(owners, weights, len(no_statistics(words)))
 
-    def scores(self, words: Words, allowed: Array | None) -> Array:
+    def scores(self, words: Words, mask: Array) -> Array:
         assert words.bursts is not None
-        owners, rows, weights = self._matches(words, self._mask(allowed))
+        owners, rows, weights = self._matches(words, mask)
         # A shard that was out of the second round has matches that the sums lack.
         weights = _damped(weights, np.maximum(words.bursts[owners], weights))
         scores = np.bincount(rows, weights, len(self._counts)) / np.sqrt(np.maximum(self._counts, 1))
@@ -58,18 +56,6 @@ class InvertedFile:
         owners, weights = words.owners[assignments], weights * np.square(words.idf[assignments])
         _, in_photo = np.unique(owners * len(mask) + rows, return_inverse=True)
         return owners, rows, _damped(weights, np.bincount(in_photo, weights)[in_photo])
-
-    def _mask(self, allowed: Array | None) -> Array:
-        return np.ones(len(self._counts), bool) if allowed is None else allowed
-
-
-def search_words(segments: Sequence[InvertedFile], allowed: Sequence[Array | None], query: Query) -> list[ScoredRows]:
-    assert query.words
-    scored = []
-    for segment, mask in zip(segments, allowed, strict=True):
-        rows = np.flatnonzero(scores := segment.scores(query.words, mask))
-        scored.append(ScoredRows(rows, scores[rows], np.zeros((len(rows), 0), np.float32)))
-    return scored
 
 
 def _damped(weights: Array, sums: Array) -> Array:

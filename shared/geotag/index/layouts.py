@@ -1,4 +1,4 @@
-"""How a photo's features are laid out as a fixed-size record, and how a segment of such records is searched."""
+"""How a photo's features are laid out as a fixed-size record."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,9 +9,6 @@ from typing import Any, cast
 import numpy as np
 
 from geotag.arrays import Array
-from geotag.index.inverted import InvertedFile, search_words
-from geotag.index.nearest import NearestDescriptors, search_nearest
-from geotag.index.search import Query, ScoredRows
 from geotag.records import ELEMENT_BITS, Elements, FeatureModel, Features, Keypoints
 
 
@@ -34,15 +31,7 @@ class RecordLayout(ABC):
 
     @abstractmethod
     def descriptors(self, records: Array) -> Array:
-        """(records, dimension) in float32."""
-
-    @abstractmethod
-    def build_search(self, records: Array) -> Any:
-        """What `search` needs in memory for one segment."""
-
-    @abstractmethod
-    def search(self, segments: Sequence[Any], allowed: Sequence[Array | None], query: Query) -> list[ScoredRows]:
-        """For each segment's search structure and mask of rows, the rows that may be among the best."""
+        """(records, dimension) in float16."""
 
     @abstractmethod
     def _fields(self) -> list[tuple[Any, ...]]: ...
@@ -54,18 +43,13 @@ class RecordLayout(ABC):
 class PatchLayout(RecordLayout):
     """A global descriptor, searched by cosine, a binary code for each patch, and the second witness's vector."""
 
-    search = staticmethod(search_nearest)
-
     def unpack(self, record: Any) -> Features:
         elements = Elements(record["codes"][: record["patches"]].copy(), int(record["columns"]))
         witness = record["witness"].astype(np.float32) if self.model.witness else None
-        return Features(self.descriptors(record), elements, witness=witness)
+        return Features(record["descriptor"].astype(np.float32), elements, witness=witness)
 
     def descriptors(self, records: Array) -> Array:
-        return records["descriptor"].astype(np.float32)
-
-    def build_search(self, records: Array) -> NearestDescriptors:
-        return NearestDescriptors(records["descriptor"])
+        return records["descriptor"]
 
     def _fields(self) -> list[tuple[Any, ...]]:
         witness = [("witness", "<f2", self.model.witness.dimension)] if self.model.witness else []
@@ -83,8 +67,6 @@ class PatchLayout(RecordLayout):
 class KeypointLayout(RecordLayout):
     """Each keypoint's frame, nearest visual word and binary code, searched through an inverted file."""
 
-    search = staticmethod(search_words)
-
     def unpack(self, record: Any) -> Features:
         count = int(record["count"])
         frames, words = record["frames"][:count].astype(np.float32), record["words"][:count].astype(np.int64)
@@ -92,10 +74,7 @@ class KeypointLayout(RecordLayout):
         return Features(np.zeros(0, np.float32), keypoints)
 
     def descriptors(self, records: Array) -> Array:
-        return np.zeros((len(records), 0), np.float32)
-
-    def build_search(self, records: Array) -> InvertedFile:
-        return InvertedFile(records)
+        return np.zeros((len(records), 0), np.float16)
 
     def _fields(self) -> list[tuple[Any, ...]]:
         return [("words", "<u2", self.model.patches), ("frames", "<f2", (self.model.patches, 3)), ("count", "<u8")]

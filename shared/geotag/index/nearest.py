@@ -1,86 +1,123 @@
-"""Nearest descriptors within one segment: exactly when it is small, else through binary sketches.
+"""The rows that may be nearest to a descriptor: by comparing all, or through an inverted index of sketches."""
 
-The sketches need no training, so segments of any age and origin can be searched together.
-"""
-
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import faiss
 import numpy as np
 
-from geotag.arrays import Array, random_directions
-from geotag.index.search import Query, ScoredRows
+from geotag.arrays import Array
+from geotag.index.cells import assign_cells, train_centroids
+from geotag.index.columns import Column
+from geotag.index.resident import Resident
+from geotag.index.sketches import SketchLists, rotate
 
 MAX_ROWS_SEARCHED_EXACTLY = 8192
-_SKETCH_BITS = 512
-# For each hit wanted, how many sketches one segment may put forward.
-_SKETCHES_A_SEGMENT = 6
-# For each hit wanted, how many of all those are compared exactly.
-_SKETCHES_COMPARED = 32
+# Of a million rows. More rows make finer cells, so a smaller share of them holds the nearest.
+ROWS_SCANNED = 50_000
+_SCAN_GROWTH = 0.35
+# Putting a sketch into a list of its own costs as much as scanning this many.
+_LISTING_COST = 16
+# So few rows are compared exactly, without an estimate.
+_FEW_ROWS = 256
+# Rows that turned public after the lists were made are scanned apart, up to this many.
+_MAX_UNLISTED = 8192
 
 
-def sketch(descriptors: Array) -> Array:
-    return np.packbits(descriptors @ _directions(descriptors.shape[-1]) > 0, axis=-1)
+@dataclass
+class Probe:
+    descriptor: Array
+    count: int
+    """Of the rows wanted."""
+
+    @cached_property
+    def rotated(self) -> Array:
+        return rotate(self.descriptor)
 
 
-@cache
-def _directions(dimension: int) -> Array:
-    """Made orthogonal, which estimates angles better than independent directions do."""
-    left, _, right = np.linalg.svd(random_directions(dimension, _SKETCH_BITS), full_matrices=False)
-    directions: Array = left @ right
-    return directions
+Search = Callable[[Probe], tuple[Array, Array]]
+"""Gives estimated cosines and their rows. An infinite estimate says: compare it anyway."""
 
 
-class NearestDescriptors:
-    def __init__(self, descriptors: Array) -> None:
-        rows, dimension = descriptors.shape
-        self._exact = faiss.IndexScalarQuantizer(dimension, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
-        self._exact.add_sa_codes(np.ascontiguousarray(descriptors).view(np.uint8))
-        self.is_sketched = rows > MAX_ROWS_SEARCHED_EXACTLY
-        self._sketches = faiss.IndexBinaryFlat(_SKETCH_BITS)
-        if self.is_sketched:
-            self._sketches.add(sketch(self._exact.reconstruct_n(0, rows)))
+class ExactIndex:
+    def __init__(self, residents: Sequence[Resident]) -> None:
+        descriptors = np.concatenate([resident.descriptors for resident in residents])
+        self._index = faiss.IndexScalarQuantizer(
+            descriptors.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
+        )
+        self._index.add_sa_codes(descriptors.view(np.uint8))
 
-    def by_similarity(self, descriptor: Array, limit: int, allowed: Array | None) -> Array:
-        return _search(self._exact, descriptor, limit, allowed)[1]
+    def among(self, rows: Array) -> list[Search]:
+        if len(rows) <= _FEW_ROWS:
+            return [partial(_all_of, rows)]
+        return [partial(self._search, _bitmap(rows, self._index.ntotal))]
 
-    def by_sketch(self, code: Array, limit: int, allowed: Array | None) -> tuple[Array, Array]:
-        """Hamming distances, and their rows."""
-        return _search(self._sketches, code, limit, allowed)
-
-    def descriptors(self, rows: Array) -> Array:
-        faiss.omp_set_num_threads(1)
-        found: Array = self._exact.reconstruct_batch(rows)
-        return found
-
-
-def search_nearest(
-    segments: Sequence[NearestDescriptors], allowed: Sequence[Array | None], query: Query
-) -> list[ScoredRows]:
-    sketched = [at for at, segment in enumerate(segments) if segment.is_sketched]
-    chosen = {}
-    if sketched:
-        code, wanted = sketch(query.descriptor), _SKETCHES_A_SEGMENT * query.limit
-        found = {at: segments[at].by_sketch(code, wanted, allowed[at]) for at in sketched}
-        distances = np.sort(np.concatenate([distances for distances, _ in found.values()]))
-        farthest = distances[: _SKETCHES_COMPARED * query.limit].max(initial=0)
-        chosen = {at: rows[distances <= farthest] for at, (distances, rows) in found.items()}
-    scored = []
-    for at, segment in enumerate(segments):
-        rows = chosen[at] if at in chosen else segment.by_similarity(query.descriptor, query.limit, allowed[at])
-        descriptors = segment.descriptors(rows)
-        # Unlike BLAS, einsum gives a row the same last digit wherever it stands, and so on whichever shard.
-        scored.append(ScoredRows(rows, np.einsum("nd,d->n", descriptors, query.descriptor), descriptors))
-    return scored
-
-
-def _search(index: faiss.Index, query: Array, limit: int, allowed: Array | None) -> tuple[Array, Array]:
-    faiss.omp_set_num_threads(1)  # a setting of each thread, so it cannot be made once at start
-    if allowed is None:
-        distances, rows = index.search(query[None], limit)
-    else:
-        bitmap = np.packbits(allowed, bitorder="little")
+    def _search(self, bitmap: Array, probe: Probe) -> tuple[Array, Array]:
+        faiss.omp_set_num_threads(1)  # a setting of each thread, so it cannot be made once at start
         selector = faiss.IDSelectorBitmap(bitmap)
-        distances, rows = index.search(query[None], limit, params=faiss.SearchParameters(sel=selector))
-    return distances[rows >= 0], rows[rows >= 0]
+        cosines, rows = self._index.search(
+            probe.descriptor[None], probe.count, params=faiss.SearchParameters(sel=selector)
+        )
+        return cosines[rows >= 0], rows[rows >= 0]
+
+
+class SketchIndex:
+    """Lists only the public rows, so that no search wades through other people's."""
+
+    def __init__(self, residents: Sequence[Resident], is_public: Array, previous: "SketchIndex | None") -> None:
+        self._sketches, self._is_listed = Column([resident.sketches for resident in residents]), is_public
+        self._centroids: Array | None = None
+        self._cells: dict[Resident, Array] = {}
+        self._trained_on, rows, cells = 0, np.flatnonzero(is_public), None
+        if _share_scanned(len(rows)) < 1 and all(resident.is_large for resident in residents):
+            cells = self._place(residents, previous)[rows]
+        self._lists = SketchLists(self._sketches.take(rows), rows, cells, self._centroids)
+
+    def suits(self, is_public: Array) -> bool:
+        return int(np.count_nonzero(is_public & ~self._is_listed)) <= _MAX_UNLISTED
+
+    def among(self, rows: Array) -> list[Search]:
+        """The rows must be in ascending order."""
+        is_listed = self._is_listed[rows]
+        listed = int(np.count_nonzero(is_listed))
+        share = _share_scanned(listed)
+        if listed * _LISTING_COST <= share * self._lists.size:
+            return [self._scan(rows)]
+        bitmap = None if listed == self._lists.size else _bitmap(rows, len(self._is_listed))
+        return [partial(_search_lists, self._lists, share, bitmap), self._scan(rows[~is_listed])]
+
+    def _scan(self, rows: Array) -> Search:
+        if len(rows) <= _FEW_ROWS:
+            return partial(_all_of, rows)
+        return partial(_search_lists, SketchLists(self._sketches.take(rows), rows), 1, None)
+
+    def _place(self, residents: Sequence[Resident], previous: "SketchIndex | None") -> Array:
+        """Each row's cell. The centroids are kept until the rows have doubled, and known segments keep their cells."""
+        known: dict[Resident, Array] = {}
+        if previous and previous._centroids is not None and len(self._is_listed) <= 2 * previous._trained_on:
+            self._centroids, self._trained_on, known = previous._centroids, previous._trained_on, previous._cells
+        else:
+            self._centroids, self._trained_on = train_centroids(residents), len(self._is_listed)
+        self._cells = {
+            each: known[each] if each in known else assign_cells(each, self._centroids) for each in residents
+        }
+        return np.concatenate(list(self._cells.values()))
+
+
+def _share_scanned(rows: int) -> float:
+    return min(1, float(ROWS_SCANNED * (rows / 1e6) ** _SCAN_GROWTH / rows)) if rows else 1
+
+
+def _search_lists(lists: SketchLists, share: float, bitmap: Array | None, probe: Probe) -> tuple[Array, Array]:
+    return lists.search(probe.rotated, probe.count, share, bitmap)
+
+
+def _all_of(rows: Array, _probe: Probe) -> tuple[Array, Array]:
+    return np.full(len(rows), np.inf, np.float32), rows
+
+
+def _bitmap(rows: Array, size: int) -> Array:
+    mask = np.zeros(size, bool)
+    mask[rows] = True
+    return np.packbits(mask, bitorder="little")

@@ -11,29 +11,32 @@ import numpy as np
 from geotag.arrays import Array
 
 NO_USER = 0
+OWNER = np.dtype([("is_private", "?"), ("is_public", "?"), ("user", "<u8"), ("taken", "<f8")])
 
 
 class Owners:
-    """From the rows' Details, which every format has."""
-
     def __init__(self, details: Sequence[bytes] | Array) -> None:
-        photos = json.loads(b"[" + b",".join(details) + b"]")
-        self.users = np.array([user_hash(photo.get("user")) for photo in photos], np.uint64)
-        self.is_private = np.array([photo.get("private") is True for photo in photos], bool)
-        is_released = np.array([photo.get("private") is False for photo in photos], bool)
-        self.is_public = ~self.is_private & (is_released | (self.users == NO_USER))
+        table = owner_table(details)
+        self.users, self.is_private, self.taken = table["user"], table["is_private"], table["taken"]
+        self.is_public = table["is_public"]
         """Whatever other photos there are."""
-        times = (photo.get("taken") for photo in photos)
-        self.taken = np.array([epoch_s(datetime.fromisoformat(time)) if time else np.nan for time in times])
-        self._by_user = np.argsort(self.users, kind="stable")
 
     def rows_of(self, user: str | None) -> Array:
         """Nobody owns the rows that have no user."""
-        if not user:
-            return self._by_user[:0]
-        hashed = np.uint64(user_hash(user))
-        first, end = (np.searchsorted(self.users, hashed, side, self._by_user) for side in ("left", "right"))
-        return self._by_user[first:end]
+        return np.flatnonzero(self.users == np.uint64(user_hash(user))) if user else np.zeros(0, int)
+
+
+def owner_table(details: Sequence[bytes] | Array) -> Array:
+    """From the rows' Details, which every format has."""
+    photos = json.loads(b"[" + b",".join(details) + b"]")
+    table = np.zeros(len(photos), OWNER)
+    table["user"] = np.array([user_hash(photo.get("user")) for photo in photos], np.uint64)
+    table["is_private"] = [photo.get("private") is True for photo in photos]
+    is_released = np.array([photo.get("private") is False for photo in photos], bool)
+    table["is_public"] = ~table["is_private"] & (is_released | (table["user"] == NO_USER))
+    times = (photo.get("taken") for photo in photos)
+    table["taken"] = [epoch_s(datetime.fromisoformat(time)) if time else np.nan for time in times]
+    return table
 
 
 @lru_cache(2**12)

@@ -58,15 +58,6 @@ class ShotsQuery:
 
 
 @dataclass(frozen=True)
-class ScoredRows:
-    """Rows of one segment."""
-
-    rows: Array
-    similarities: Array
-    descriptors: Array
-
-
-@dataclass(frozen=True)
 class Hits:
     """References, one a row."""
 

@@ -1,6 +1,7 @@
-"""One shard's share of the index, in memory and read-only. It answers for its version and for every earlier one."""
+"""One shard's share of the index, read-only. It answers for its version and for every earlier one."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -8,58 +9,19 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.geo import to_points
-from geotag.index.inverted import no_statistics
+from geotag.index import nearest
+from geotag.index.columns import Column, Numbering, from_half
+from geotag.index.inverted import InvertedFile, no_statistics
 from geotag.index.layouts import RecordLayout, layout_of
-from geotag.index.owners import Owners
-from geotag.index.search import MAX_SHOTS, RENDITION, Hits, Query, ScoredRows, ShotsQuery
-from geotag.index.segment import Segment, find_rows, lifetimes
-from geotag.index.standing import SHARED, standing_of
-from geotag.index.state import IndexState, SegmentEntry
+from geotag.index.pool import Hidden, Method, Part, Pool
+from geotag.index.resident import Resident
+from geotag.index.search import MAX_SHOTS, RENDITION, Hits, Query, ShotsQuery
+from geotag.index.state import IndexState
 from geotag.index.store import Store
-from geotag.records import Features
+from geotag.records import FeatureModel, Features
 
-
-class _Resident:
-    """What is loaded of a segment. It is passed on from version to version."""
-
-    def __init__(self, layout: RecordLayout, segment: Segment, first_row: int) -> None:
-        self.segment, self.first_row = segment, first_row
-        self.keys = segment.rows["key"].copy()
-        self.points = to_points(segment.rows["lat"], segment.rows["lon"])
-        self.owners = Owners(segment.details)
-        self.search = layout.build_search(segment.records)
-
-
-class Part:
-    """A resident segment, with its rows' lifetimes as one state has them."""
-
-    def __init__(self, resident: _Resident, entry: SegmentEntry) -> None:
-        self.resident, self.entry = resident, entry
-        self.since, self.until = lifetimes(resident.segment.rows, entry, resident.first_row)
-        self._all_seen = range(self.since.max(initial=0), self.until.min(initial=2**62))
-        standing = standing_of(entry)[resident.first_row : resident.first_row + len(self.since)]
-        self.is_public = resident.owners.is_public | (standing == SHARED)
-        self._is_all_public = bool(self.is_public.all())
-
-    def open_to(self, viewer: str | None) -> Array | None:
-        """Who may see a reference: everyone where it is public, else only its own user. None for all rows."""
-        if self._is_all_public:
-            return None
-        mask: Array = self.is_public.copy()
-        mask[self.resident.owners.rows_of(viewer)] = True
-        return mask
-
-    def seen_by(self, version: int) -> Array | None:
-        """Which rows a version sees, or None for all of them."""
-        return None if version in self._all_seen else (self.since <= version) & (version < self.until)
-
-    def best_hits(self, scored: ScoredRows, limit: int) -> Hits:
-        resident, best = self.resident, np.argsort(-scored.similarities, kind="stable")[:limit]
-        rows, segment = scored.rows[best], resident.segment
-        found = scored.similarities[best], scored.descriptors[best]
-        places = resident.points[rows], segment.rows["accuracy_m"][rows]
-        renditions = segment.rows[rows][["rendition", "rendition_crc"]].astype(RENDITION)
-        return Hits(resident.keys[rows], *found, *places, segment.details[rows], renditions)
+# Beyond the hits that are wanted, at least this many are compared exactly, since an estimate may rank a row too low.
+_SPARE_CANDIDATES = 60
 
 
 @dataclass
@@ -69,72 +31,128 @@ class ShardLoader:
     store: Store
     number: int = 0
     count: int = 1
+    _model: FeatureModel | None = None
     _parts: dict[str, Part] = field(default_factory=dict)
+    _pools: dict[bool, Pool] = field(default_factory=dict)
 
     def load(self, state: IndexState) -> "Shard":
         layout = layout_of(state.model)
+        if state.model != self._model:  # centroids fit one model's descriptors
+            self._model, self._pools = state.model, {}
         for entry in state.segments:
             known = self._parts.get(entry.name)
             if known is None:
-                resident = _Resident(layout, *self.store.read_segment(entry, state.model, self.number, self.count))
-                self._parts[entry.name] = Part(resident, entry)
+                self._parts[entry.name] = Part(Resident(self.store, entry, layout, self.number, self.count), entry)
             elif known.entry != entry:
                 self._parts[entry.name] = Part(known.resident, entry)
         self._parts = {entry.name: self._parts[entry.name] for entry in state.segments}
-        return Shard(layout, state.version, [part for part in self._parts.values() if len(part.since)])
+        parts = [part for part in self._parts.values() if len(part.since)]
+        is_small = sum(len(part.since) for part in parts) <= nearest.MAX_ROWS_SEARCHED_EXACTLY
+        method: Method = "words" if state.model.kind == "rootsift" else "exact" if is_small else "sketches"
+        # Small segments change with each version, and the large ones' pool is costly to make. So they are kept apart.
+        pools = {}
+        for is_large in (True, False):
+            if members := [part for part in parts if part.resident.is_large == is_large]:
+                old = self._pools.get(is_large)
+                is_same = old and old.parts == members and old.method == method
+                pools[is_large] = old if old and is_same else Pool(members, method, old)
+        self._pools = pools
+        return Shard(layout, state.version, list(pools.values()))
 
 
-@dataclass(frozen=True)
 class Shard:
-    layout: RecordLayout
-    version: int
-    parts: list[Part]
-    hidden: Callable[[Part], Array] | None = None
+    """Its rows are numbered through its parts."""
 
-    def without(self, hidden: Callable[[Part], Array]) -> Self:
+    def __init__(self, layout: RecordLayout, version: int, pools: list[Pool]) -> None:
+        self.layout, self.version = layout, version
+        self.parts = [part for pool in pools for part in pool.parts]
+        self._pools = list(zip(Numbering([pool.size for pool in pools]).starts, pools, strict=False))
+        self._hidden: Hidden | None = None
+        residents = [part.resident for part in self.parts]
+        self._segments = [resident.segment for resident in residents]
+        self._numbering = Numbering([len(segment.rows) for segment in self._segments])
+        if residents:
+            self._rows = Column([segment.rows for segment in self._segments])
+            self._descriptors = Column([resident.descriptors for resident in residents])
+            self._owners = Column([resident.owners for resident in residents])
+
+    def without(self, hidden: Hidden) -> Self:
         """The same shard with some rows masked, for holding references out."""
-        return type(self)(self.layout, self.version, self.parts, hidden)
+        masked = copy(self)
+        masked._hidden = hidden
+        return masked
 
     def search(self, query: Query) -> Hits:
-        allowed = [self._allowed(part, query) for part in self.parts]
-        scored = self.layout.search([part.resident.search for part in self.parts], allowed, query)
-        hits = [part.best_hits(rows, query.limit) for part, rows in zip(self.parts, scored, strict=True)]
-        return Hits.best(hits or [Hits.none(self.layout.model.dimension)], query.limit)
+        return self._search_words(query) if query.words else self._search_descriptors(query)
 
     def statistics(self, query: Query) -> Array:
         assert query.words
-        parts = (part.resident.search.statistics(query.words, self._allowed(part, query)) for part in self.parts)
+        parts = (words.statistics(query.words, allowed) for words, allowed in self._inverted_files(query))
         return np.asarray(sum(parts, no_statistics(query.words)))
 
     def shots(self, query: ShotsQuery) -> Hits:
-        found = [Hits.none(self.layout.model.dimension)]
-        for part in self.parts:
-            rows = part.resident.owners.rows_of(query.user)
-            taken = part.resident.owners.taken[rows]
-            is_seen = (part.since[rows] <= query.version) & (query.version < part.until[rows])
-            is_wanted = is_seen & (query.start_s <= taken) & (taken <= query.end_s)
-            nearness = -np.abs(taken[is_wanted] - (query.start_s + query.end_s) / 2).astype(np.float32)
-            nearest = np.argsort(-nearness, kind="stable")[:MAX_SHOTS]
-            rows = rows[is_wanted][nearest]
-            descriptors = self.layout.descriptors(part.resident.segment.records[rows])
-            found.append(part.best_hits(ScoredRows(rows, nearness[nearest], descriptors), MAX_SHOTS))
-        return Hits.best(found, MAX_SHOTS)
+        rows = _joined([start + pool.of_user(query.user, query.version) for start, pool in self._pools])
+        if not len(rows):
+            return Hits.none(self.layout.model.dimension)
+        taken = self._owners.take(rows)["taken"]
+        is_wanted = (query.start_s <= taken) & (taken <= query.end_s)
+        nearness = -np.abs(taken[is_wanted] - (query.start_s + query.end_s) / 2).astype(np.float32)
+        return self._best(rows[is_wanted], nearness, MAX_SHOTS)
 
     def features(self, keys: Array, version: int, viewer: str | None = None) -> list[Features | None]:
         found: list[Features | None] = [None] * len(keys)
-        for part in self.parts:
-            is_open = part.open_to(viewer)
-            for row, which in zip(*find_rows(part.resident.keys, keys), strict=True):
-                if part.since[row] <= version < part.until[row] and (is_open is None or is_open[row]):
-                    found[which] = self.layout.unpack(part.resident.segment.records[row])
+        for start, pool in self._pools:
+            rows, asked = pool.with_keys(keys, version, viewer)
+            for which, (segment, row) in zip(asked, self._numbering.locate(start + rows), strict=True):
+                found[which] = self.layout.unpack(self._segments[segment].records[row])
         return found
 
-    def _allowed(self, part: Part, query: Query) -> Array | None:
-        masks = [
-            part.seen_by(query.version),
-            part.open_to(query.viewer),
-            query.area.contains(part.resident.points) if query.area else None,
-            ~self.hidden(part) if self.hidden else None,
-        ]
-        given = [mask for mask in masks if mask is not None]
-        return np.logical_and.reduce(given) if given else None
+    def _search_descriptors(self, query: Query) -> Hits:
+        probe = nearest.Probe(query.descriptor, query.limit + max(query.limit // 2, _SPARE_CANDIDATES))
+        searches = [(start, search) for start, pool in self._pools for search in pool.searches(query, self._hidden)]
+        if not searches:
+            return Hits.none(self.layout.model.dimension)
+        found = [(start, *search(probe)) for start, search in searches]
+        estimates = np.concatenate([estimates for _, estimates, _ in found])
+        rows = np.concatenate([start + rows for start, _, rows in found])
+        rows = np.sort(rows[np.argsort(-estimates)[: probe.count + np.isinf(estimates).sum()]])
+        descriptors = from_half(self._descriptors.take(rows))
+        # Unlike BLAS, einsum gives a row the same last digit wherever it stands, and so on whichever shard.
+        return self._best(rows, np.einsum("nd,d->n", descriptors, query.descriptor), query.limit, descriptors)
+
+    def _search_words(self, query: Query) -> Hits:
+        assert query.words
+        scores = _joined([words.scores(query.words, allowed) for words, allowed in self._inverted_files(query)])
+        return self._best(rows := np.flatnonzero(scores), scores[rows], query.limit)
+
+    def _inverted_files(self, query: Query) -> Iterator[tuple[InvertedFile, Array]]:
+        """Each part's, with the mask of the rows that the query may see."""
+        allowed = np.zeros(self._numbering.starts[-1], bool)
+        for start, pool in self._pools:
+            allowed[start + pool.allowed(query, self._hidden)] = True
+        for part, mask in zip(self.parts, np.split(allowed, self._numbering.starts[1:]), strict=False):
+            if part.resident.words is None:
+                raise ValueError("this index holds no visual words")
+            yield part.resident.words, mask
+
+    def _best(self, rows: Array, similarities: Array, limit: int, descriptors: Array | None = None) -> Hits:
+        """Of rows in ascending order. Keys break ties, as they do between shards."""
+        if not len(rows):
+            return Hits.none(self.layout.model.dimension)
+        near = np.flatnonzero(~(similarities < np.sort(similarities)[-limit:][0]))
+        table = self._rows.take(rows[near])
+        order = np.lexsort((table["key"], -similarities[near]))[:limit]
+        best, table = near[order], table[order]
+        return Hits(
+            table["key"].copy(),
+            similarities[best],
+            from_half(self._descriptors.take(rows[near])[order]) if descriptors is None else descriptors[best],
+            to_points(table["lat"], table["lon"]),
+            table["accuracy_m"].copy(),
+            np.array([self._segments[at].details.line(row) for at, row in self._numbering.locate(rows[best])], object),
+            table[["rendition", "rendition_crc"]].astype(RENDITION),
+        )
+
+
+def _joined(pieces: list[Array]) -> Array:
+    return np.concatenate(pieces) if pieces else np.zeros(0, int)

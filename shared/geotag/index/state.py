@@ -39,12 +39,20 @@ class SegmentEntry(BaseModel):
     """The `until` of each row that has ended since the segment was written."""
     standing: str = ""
     """Which rows are public because their scene is: see `standing.py`."""
+    has_search_file: bool = False
 
     @property
     def paths(self) -> list[str]:
-        """The rows, the text and the features; then spare copies of the first two, which cannot be made again."""
+        """The rows, the text and the features; then spare copies of the first two, which cannot be made again.
+
+        A large segment's search file comes last.
+        """
         own = [f"segments/{self.name}.{suffix}" for suffix in ("npy", "jsonl", "features")]
-        return [*own, *map(spare_path, own[:2])]
+        return [*own, *map(spare_path, own[:2]), *([self.search_path] if self.has_search_file else [])]
+
+    @property
+    def search_path(self) -> str:
+        return f"segments/{self.name}.search"
 
 
 class TrainingEntry(BaseModel):

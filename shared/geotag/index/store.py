@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import re
 import time
 import uuid
@@ -17,6 +18,7 @@ from geotag.arrays import Array
 from geotag.errors import SetupError, StoreFullError, UnavailableError
 from geotag.index.blobs import open_blobs
 from geotag.index.layouts import layout_of
+from geotag.index.search_file import BLOCK_ROWS, CRC, block_checksums, is_large, search_row, search_rows
 from geotag.index.segment import Segment, checksums, rendition_path, share_of
 from geotag.index.state import IndexState, SegmentEntry, TrainingEntry, damaged
 from geotag.records import FeatureModel
@@ -130,8 +132,12 @@ class Store:
             rows_sha256=sha256_of(rows.getvalue()),
             details_sha256=sha256_of(details),
             first_ended=int(segment.rows["until"].min()),
+            has_search_file=is_large(len(segment.rows), segment.records.dtype),
         )
-        contents = rows.getvalue(), details, segment.records.tobytes(), rows.getvalue(), details
+        contents = [rows.getvalue(), details, segment.records.tobytes(), rows.getvalue(), details]
+        if entry.has_search_file:
+            table = search_rows(segment)
+            contents.append(table.tobytes() + block_checksums(table, entry.name))
         with self.discarding(entry.paths):
             for path, data in zip(entry.paths, contents, strict=True):
                 self.blobs.write(path, data)
@@ -143,23 +149,36 @@ class Store:
 
     def read_details(self, entry: SegmentEntry) -> list[bytes]:
         """Each row's Details, as JSON."""
-        return self._read_checked(entry.paths[1], entry.details_sha256).split(b"\n")[:-1]
+        return self.read_text(entry).split(b"\n")[:-1]
+
+    def read_text(self, entry: SegmentEntry) -> bytes:
+        return self._read_checked(entry.paths[1], entry.details_sha256)
 
     def read_segment(
         self, entry: SegmentEntry, model: FeatureModel, shard: int = 0, shards: int = 1
     ) -> tuple[Segment, int]:
         """One shard's share of a segment, and the row at which it starts. Others' features are not fetched."""
         rows = self.read_rows(entry)
-        share, record = share_of(rows["key"], shard, shards), layout_of(model).dtype
-        details = self.read_details(entry)[share]
-        start, end = share.start * record.itemsize, share.stop * record.itemsize
-        data = self.blobs.read(entry.paths[2], (start, end)) if end > start else b""
-        if len(data) != end - start:
-            raise damaged(entry.paths[2], "is cut short")
-        records = np.frombuffer(data, record)
-        if not np.array_equal(checksums(records), rows["features_crc"][share]):
-            raise damaged(entry.paths[2])
+        share = share_of(rows["key"], shard, shards)
+        details, records = self.read_details(entry)[share], self.read_records(entry, model, share, rows[share])
         return Segment(rows[share].copy(), np.array(details, object), records), share.start
+
+    def read_records(self, entry: SegmentEntry, model: FeatureModel, share: slice, rows: Array) -> Array:
+        """The features of a run of rows."""
+        records = self._read_array(entry.paths[2], layout_of(model).dtype, share.start, share.stop)
+        if not np.array_equal(checksums(records), rows["features_crc"]):
+            raise damaged(entry.paths[2])
+        return records
+
+    def read_search_rows(self, entry: SegmentEntry, model: FeatureModel, share: slice) -> Array:
+        path, row = entry.search_path, search_row(model.dimension)
+        first, end = share.start // BLOCK_ROWS, math.ceil(share.stop / BLOCK_ROWS)
+        blocks = self._read_array(path, row, first * BLOCK_ROWS, min(end * BLOCK_ROWS, entry.rows))
+        stored = self._read_array(path, CRC, first, end, offset=entry.rows * row.itemsize)
+        if block_checksums(blocks, entry.name) != stored.tobytes():
+            raise damaged(path)
+        rows = blocks[share.start - first * BLOCK_ROWS : share.stop - first * BLOCK_ROWS]
+        return rows if len(rows) == len(blocks) else rows.copy()
 
     def read_record(self, entry: SegmentEntry, model: FeatureModel, number: int, row: Any) -> Any:
         """The features of one row, which stands at `number` in its segment."""
@@ -188,6 +207,13 @@ class Store:
 
     def read_vocabulary(self, model: FeatureModel) -> bytes:
         return self._read_checked(vocabulary_path(model.sha256), model.sha256)
+
+    def _read_array(self, path: str, dtype: np.dtype[Any], first: int, end: int, offset: int = 0) -> Array:
+        span = offset + first * dtype.itemsize, offset + end * dtype.itemsize
+        data = self.blobs.read(path, span) if end > first else b""
+        if len(data) != span[1] - span[0]:
+            raise damaged(path, "is cut short")
+        return np.frombuffer(data, dtype)
 
     def _read_checked(self, path: str, sha256: str) -> bytes:
         data = self.blobs.read(path)

@@ -139,9 +139,12 @@ class IndexCheck:
         has_features = checksums(records) == rows["features_crc"]
         parts = np.array_split(rows, _READ_THREADS * (1 + len(rows) // _RENDITIONS_A_TASK // _READ_THREADS))
         has_rendition = np.concatenate([*map_in_order(self._have_renditions, parts, _READ_THREADS)])
-        if (has_features.all() and has_rendition.all()) or not self._is_current(entry):
+        has_search_rows = self._has_search_rows(entry)
+        if (has_features.all() and has_rendition.all() and has_search_rows) or not self._is_current(entry):
             return
         is_live = lifetimes(rows, entry)[1] == NEVER
+        if not has_search_rows:
+            yield Damage(entry.search_path, "make it again from the features")
         if not has_features.all():
             yield Damage(entry.paths[2], f"make the features of {np.sum(~has_features)} photos from their renditions")
         for row in np.flatnonzero(~has_rendition):
@@ -202,6 +205,14 @@ class IndexCheck:
     def _have_renditions(self, rows: Array) -> Array:
         found = np.fromiter((zlib.crc32(self._read(rendition_path(row))) for row in rows), np.uint32)
         return np.asarray(found == rows["rendition_crc"])
+
+    def _has_search_rows(self, entry: SegmentEntry) -> bool:
+        try:
+            if entry.has_search_file:
+                self._store.read_search_rows(entry, self._state.model, slice(0, entry.rows))
+        except (FileNotFoundError, SetupError):
+            return False
+        return True
 
     def _parse(self, path: str) -> IndexState | None:
         data = self._read(path)

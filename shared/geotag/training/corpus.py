@@ -32,9 +32,7 @@ class Corpus:
 
         self.keys = rows["key"][order]
         self.since = column([part.since[which] for part, which in live])
-        self.descriptors = column(
-            [shard.layout.descriptors(part.resident.segment.records)[which] for part, which in live]
-        )
+        self.descriptors = column([part.resident.descriptors[which] for part, which in live]).astype(np.float32)
         self._extracted: dict[int, Features] = {}
         self._stored_at = column([np.stack([np.full_like(which, at), which], 1) for at, (_, which) in enumerate(live)])
         texts = column([part.resident.segment.details[which] for part, which in live])

@@ -8,9 +8,9 @@ import numpy as np
 
 from geotag.arrays import Array
 from geotag.geo import Area, metres, to_degrees
+from geotag.index.pool import Part
 from geotag.index.search import Shards
 from geotag.index.segment import find_rows
-from geotag.index.shard import Part
 from geotag.locating.places import Places
 from geotag.locating.presets.variety import TWIN_SIMILARITY
 from geotag.locating.retrieval import Searcher, retrieve

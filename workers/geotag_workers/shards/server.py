@@ -1,4 +1,4 @@
-"""`geotag run shard`: a disposable, in-memory copy of one share of the index."""
+"""`geotag run shard`: a disposable copy of one share of the index."""
 
 import logging
 import signal
