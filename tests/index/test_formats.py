@@ -43,7 +43,7 @@ def test_format_2_keeps_its_owners_times_and_search_file():
     assert not [*IndexCheck(IndexWriter(store), ExtractorOptions(), TrainingOptions(), repair=False).run()]
     assert visible(store, viewer="u4").keys() - visible(store).keys() == {"2-4"}
     shards = LocalShards(store)(state)
-    shots = shards.shots("u1", datetime(2024, 5, 30), datetime(2024, 5, 31), state.version)
+    shots = shards.shots("u1", datetime(2024, 5, 10), datetime(2024, 5, 11), state.version)
     assert [shots.details(row).id for row in range(len(shots))] == ["0-1"]
     assert np.linalg.norm(shards.features(shots.keys, state.version)[0].witness) == pytest.approx(1, abs=0.01)
     stored = store.read_search_rows(state.segments[0], state.model, slice(0, state.segments[0].rows))
