@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from filelock import FileLock
 
 from geotag import Geotagger
 from geotag.features.extractor import Extractor
@@ -15,25 +16,42 @@ for name in [name for name in os.environ if name.startswith(("GEOTAG_", "AWS_"))
     del os.environ[name]
 
 
+def pytest_collection_modifyitems(items):
+    """The quick tests go last, so that xdist's workers end together."""
+    items.sort(key=lambda item: item.path.parent.name in ("dvem", "mmlc", "models", "photos"))
+
+
 @pytest.fixture(scope="session")
 def extractor():
     return Extractor()
 
 
 @pytest.fixture(scope="session")
-def scenes(tmp_path_factory):
-    """The demo's synthetic scenes: seven in index.csv, and two more only in queries.csv."""
-    folder = tmp_path_factory.mktemp("scenes")
-    write_scenes(folder)
+def made_once(tmp_path_factory):
+    """Gives a folder that `fill` has filled, in whichever of xdist's workers asked first."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def folder(name, fill):
+        with FileLock(shared / f"{name}.lock"):
+            if not (done := shared / f"{name}.done").exists():
+                fill(shared / name)
+                done.touch()
+        return shared / name
+
     return folder
 
 
 @pytest.fixture(scope="session")
-def scenes_index(scenes, tmp_path_factory):
+def scenes(made_once):
+    """The demo's synthetic scenes: seven in index.csv, and two more only in queries.csv."""
+    return made_once("scenes", write_scenes)
+
+
+@pytest.fixture(scope="session")
+def scenes_index(scenes, made_once):
     """Not to be changed. See `own_index`."""
-    index = tmp_path_factory.mktemp("scenes-index")
-    geotag("index", "build", scenes / "index.csv", "--index", index)
-    return index
+    return made_once("scenes-index", lambda index: geotag("index", "build", scenes / "index.csv", "--index", index))
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from geotag.photos.labels import Labels
 from geotag.photos.sources import list_source
 from geotag.training import run as training
 from geotag.training.options import TrainingOptions
-from geotag_workers.demo.scenes import Scene
+from geotag_workers.demo.scenes import Scene, write_scenes
 from tests.support.commands import geotag, geotag_json
 from tests.support.pictures import UNINDEXED_SCENE, view
 from tests.support.references import MODEL, new_writer, reference, visible
@@ -65,16 +65,17 @@ def test_add_train_rollback_remove_and_pin_from_the_command_line(own_index, tmp_
         answer(version=before)
 
 
-def test_an_interrupted_build_resumes(tmp_path, scenes, extractor, monkeypatch):
-    monkeypatch.setattr(building, "_PHOTOS_A_VERSION", 20)
-    writer, entries = IndexWriter(Store(tmp_path)), list_source(scenes / "index.csv", labeled=True)
+def test_an_interrupted_build_resumes(tmp_path, extractor, monkeypatch):
+    monkeypatch.setattr(building, "_PHOTOS_A_VERSION", 3)
+    write_scenes(tmp_path, indexed=3, unindexed=0, references=3, queries=0)
+    writer, entries = IndexWriter(Store(index := tmp_path / "built")), list_source(tmp_path / "index.csv", labeled=True)
     adding = building.add_entries(writer, extractor, building.start_build(writer, extractor, entries, 1), 1)
-    for _ in range(45):
+    for _ in range(7):
         next(adding)
     adding.close()
-    assert "resuming: 40 photos" in geotag("index", "build", scenes / "index.csv", "--index", tmp_path).stderr
+    assert "resuming: 6 photos" in geotag("index", "build", tmp_path / "index.csv", "--index", index).stderr
     state = writer.store.latest()
-    assert (state.photos, sum(entry.rows for entry in state.segments), state.building) == (56, 56, False)
+    assert (state.photos, sum(entry.rows for entry in state.segments), state.building) == (9, 9, False)
 
 
 def test_a_rebuild_serves_the_old_version_meanwhile_and_takes_in_what_changes(own_index, extractor):

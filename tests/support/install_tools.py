@@ -1,4 +1,4 @@
-"""Installs the programs that the tests start. Only Chromium goes outside .tools, and needs root."""
+"""Installs the tests' programs from `debian` or `conda-forge`. Only Chromium goes outside .tools, and needs root."""
 
 import asyncio
 import os
@@ -7,8 +7,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-
-import rattler
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 PATH = f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}"
@@ -35,6 +33,8 @@ def chromium():
 
 
 async def install_from_conda_forge():
+    import rattler  # Debian's part runs before the virtual environment is there
+
     machine = rattler.VirtualPackage.detect()
     records = await rattler.solve(["conda-forge"], list(FROM_CONDA_FORGE.values()), virtual_packages=machine)
     await rattler.install(records, TOOLS, show_progress=False)
@@ -53,13 +53,12 @@ def unpack_prometheus():
         apt("download", "prometheus", *["promtool"] * bool(is_split), root=False, cwd=folder, stderr=subprocess.DEVNULL)
         for package in Path(folder).glob("*.deb"):
             subprocess.run(["dpkg", "--extract", package, f"{folder}/files"], check=True)
+        (TOOLS / "bin").mkdir(parents=True, exist_ok=True)
         for name in ("prometheus", "promtool"):
             shutil.copy(f"{folder}/files/usr/bin/{name}", TOOLS / "bin")
 
 
-def main():
-    if not all((TOOLS / "bin" / name).exists() for name in FROM_CONDA_FORGE):
-        asyncio.run(install_from_conda_forge())
+def install_from_debian():
     has_prometheus = shutil.which("promtool") or (TOOLS / "bin" / "promtool").exists()
     if has_prometheus and chromium():
         return
@@ -73,4 +72,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1] == "debian":
+        install_from_debian()
+    elif not all((TOOLS / "bin" / name).exists() for name in FROM_CONDA_FORGE):
+        asyncio.run(install_from_conda_forge())
