@@ -12,14 +12,16 @@ DRIPS = {"/photos/drip": b"HTTP/1.1 200 OK\r\nx-slow: ", "/photos/trickle": b"HT
 
 
 @contextmanager
-def serving(handler):
+def serving(handler, tls=None):
     """Gives the address of a server that runs until the block ends."""
     kind = type("Server", (ThreadingHTTPServer,), {"request_queue_size": 256})
     quiet = type("Handler", (handler,), {"log_message": lambda *_: None})
     with kind(("127.0.0.1", 0), quiet) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import ssl
 import threading
 import time
 from http.server import BaseHTTPRequestHandler
@@ -10,6 +11,7 @@ from geotag import s3 as s3_client
 from geotag.errors import InputError, SetupError
 from geotag_workers.intake.fetching import AsyncFetcher, Fetcher
 from geotag_workers.settings import Settings
+from tests.support.certificates import write_certificates
 from tests.support.origin import photo_origin, serving
 
 
@@ -86,6 +88,40 @@ def test_http_stays_below_its_root_and_tells_passing_errors_from_final_ones(site
     assert fetch(f"{url}{path}?signature=hush", f"{url}/photos", fetch_deadline_s=1.5) == outcome
     assert "/private" not in asked
     assert asked["/photos/none"] <= 1
+
+
+class Mirror(BaseHTTPRequestHandler):
+    """Answers with what it was asked for, and any cookie that came with that."""
+
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("set-cookie", "session=first")
+        self.end_headers()
+        self.wfile.write((self.path + self.headers.get("cookie", "")).encode())
+
+
+def test_a_signed_url_is_sent_as_it_was_written_and_without_another_uploads_cookie():
+    with serving(Mirror) as url:
+        url = url.replace("127.0.0.1", "localhost")  # no client keeps the cookies of an address
+        fetcher = Fetcher(Settings.load(photo_roots=url))
+        for written, sent in (("/a%7Eb%3D?key=a%2Fb%2B%3A+c", None), ("/a b é", "/a%20b%20%C3%A9")):
+            with fetcher.fetch(url + written) as data:
+                assert data.decode() == (sent or written)
+
+
+def test_the_environment_names_the_proxy_and_the_certificate_authority(site, tmp_path, monkeypatch):
+    authority, *pair = write_certificates(tmp_path)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(*pair)
+    with serving(Mirror, tls) as secure, serving(Mirror) as proxy:
+        assert fetch(f"{secure}/a", secure, fetch_deadline_s=0.5) == "fetch_failed"
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+        assert fetch(f"{secure}/a", secure) == b"/a"
+
+        photo = f"{site[0]}/photos/a.jpg"
+        monkeypatch.setenv("http_proxy", proxy)
+        for exempt, outcome in (("example.org", photo.encode()), ("127.0.0.1", b"photo")):
+            monkeypatch.setenv("no_proxy", exempt)
+            assert fetch(photo, site[0]) == outcome
 
 
 def test_a_user_name_cannot_pose_as_the_host(site):

@@ -6,27 +6,27 @@ import os
 import re
 import stat
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import SplitResult, unquote, urljoin, urlsplit
-
-import httpx
 
 from geotag.backoff import backoff_delays
 from geotag.errors import InputError, UnavailableError
 from geotag.photos.decoding import check_size
 from geotag_workers.intake.budget import ByteBudget, Share
+from geotag_workers.intake.http_client import HttpClient
 from geotag_workers.observability import health
 from geotag_workers.settings import Settings, bad_setting
 
 _MAX_REDIRECTS = 5
-_SILENCE_S = 15.0
 _CHUNK_BYTES = 2**20
 _PASSING_STATUSES = {408, 425, 429}
+_REDIRECT_STATUSES = {301, 302, 303, 307, 308}
 # Spares the origin and our file descriptors. Waiting for a connection does not count against the deadline.
 _CONNECTIONS_AN_ORIGIN = 128
 # The deadline is counted in steps, so that a pause of our own process costs a photo one step and no more.
@@ -46,6 +46,8 @@ class Fetcher:
     def __init__(self, settings: Settings) -> None:
         self._fetcher, self._loop = AsyncFetcher(settings), asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        # Or aiohttp would complain on stderr as the command ends.
+        weakref.finalize(self, _close, self._fetcher, self._loop)
 
     @contextmanager
     def fetch(self, uri: str) -> Iterator[bytes]:
@@ -55,6 +57,11 @@ class Fetcher:
             yield data
         finally:
             asyncio.run_coroutine_threadsafe(fetching.__aexit__(None, None, None), self._loop).result()
+
+
+def _close(fetcher: "AsyncFetcher", loop: asyncio.AbstractEventLoop) -> None:
+    with suppress(TimeoutError):
+        asyncio.run_coroutine_threadsafe(fetcher.close(), loop).result(_STEP_S)
 
 
 class AsyncFetcher:
@@ -67,11 +74,7 @@ class AsyncFetcher:
         self._connections: defaultdict[Any, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_CONNECTIONS_AN_ORIGIN)
         )
-        self._http = httpx.AsyncClient(
-            timeout=_SILENCE_S,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
-            headers={"accept-encoding": "identity"},
-        )
+        self._http = HttpClient()
         self._file_threads = ThreadPoolExecutor(_CONNECTIONS_AN_ORIGIN, "read")
 
     @asynccontextmanager
@@ -93,6 +96,9 @@ class AsyncFetcher:
                 download.cancel()
                 await asyncio.wait([download])
             yield download.result()
+
+    async def close(self) -> None:
+        await self._http.close()
 
     async def _download(self, uri: str, share: Share, attempts: "_Attempts", on_slow: Callable[[], None]) -> bytes:
         """Goes on until it succeeds, meets a final error, or is cancelled."""
@@ -161,22 +167,16 @@ class AsyncFetcher:
 
     @asynccontextmanager
     async def _open_http(self, uri: str) -> AsyncIterator[_Opened]:
-        try:
-            for _ in range(_MAX_REDIRECTS + 1):
-                async with self._http.stream("GET", uri) as response:
-                    if response.has_redirect_location:
-                        uri = urljoin(uri, response.headers["location"])
-                        if self._allowed(uri).scheme not in ("http", "https"):
-                            raise _forbidden(without_secrets(uri))
-                        continue
-                    _check_status(response.status_code, without_secrets(uri))
-                    length = response.headers.get("content-length", "")
-                    yield int(length) if length.isdecimal() else None, response.aiter_raw()
-                    return
-        except httpx.HTTPError as error:
-            raise UnavailableError("fetch_failed", type(error).__name__) from None  # its text may hold the URL
-        except (httpx.InvalidURL, ValueError):
-            raise InputError("bad_message", "the uri is malformed") from None
+        for _ in range(_MAX_REDIRECTS + 1):
+            async with self._http.get(uri) as response:
+                if response.status in _REDIRECT_STATUSES and "location" in response.headers:
+                    uri = urljoin(uri, response.headers["location"])
+                    if self._allowed(uri).scheme not in ("http", "https"):
+                        raise _forbidden(without_secrets(uri))
+                    continue
+                _check_status(response.status, without_secrets(uri))
+                yield response.content_length, response.content.iter_any()
+                return
         raise InputError("fetch_failed", f"there are more than {_MAX_REDIRECTS} redirects")
 
 
