@@ -84,7 +84,8 @@ def latencies(photos, every_s, index):
         threading.Thread(target=send).start()
         while len(seen) < len(photos):
             assert time.perf_counter() < start + len(photos) * every_s + 90, "waited in vain"
-            batches = reader.poll(1000).values()
+            time.sleep(0.01)  # noida-db holds no fetch, so polling without a pause would take a core
+            batches = reader.poll(0).values()
             seen |= {record.key: time.perf_counter() for batch in batches for record in batch if record.key in sent}
         return [seen[key] - sent[key] for key in seen]
 

@@ -220,7 +220,7 @@ class Indexer:
     def _is_urgent(self, change: _Change) -> bool:
         """Nobody waits for what is learnt from an upload. And under a backlog, larger batches clear it sooner."""
         is_labeled = isinstance(change.new, Reference) and not _is_learnt(change.new)
-        return change.new is None or (is_labeled and not self._executor.has_backlog)
+        return change.new is None or (is_labeled and not self._executor.backlog)
 
     async def _publish_when_due(self, batch: _Batch, previous: asyncio.Task[None] | None) -> None:
         with suppress(TimeoutError):

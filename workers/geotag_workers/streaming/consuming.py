@@ -9,7 +9,6 @@ import asyncio
 import logging
 import os
 import signal
-import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -36,10 +35,6 @@ Prepared = TypeVar("Prepared")
 
 # Enough to keep the cores busy while fetches are under way.
 _MESSAGES_AT_ONCE = 32
-# Under a backlog, messages are read this many at a time, and outcomes leave this often. A poll or a request to the
-# broker takes as much CPU for one message as for many.
-_READ_TOGETHER = 8
-_SEND_EVERY_S = 0.1
 # Bounds the outcomes that wait in memory while the broker or the store does not take them.
 _MAX_DELIVERING = 2048
 # A partition with this many slow photos is read no further, while the others go on.
@@ -124,7 +119,6 @@ class _Worker(Generic[Prepared]):
     def __init__(self, app: Any, topics: list[str], handler: Handler[Prepared], settings: Settings) -> None:
         self._app, self._topics, self._handler, self._settings = app, topics, handler, settings
         self._offsets, self._sender = Offsets(app, settings.start_from, self._hand_over), Sender(app)
-        self._at_once = max(_MESSAGES_AT_ONCE, 4 * settings.threads)
         self._loads: WeakKeyDictionary[Assignment, _Load] = WeakKeyDictionary()
         self._receipts: WeakKeyDictionary[Any, Receipt] = WeakKeyDictionary()  # by Faust's message
         self._changed, self._stopping = asyncio.Event(), asyncio.Event()
@@ -157,7 +151,7 @@ class _Worker(Generic[Prepared]):
             wanted = [tp for tp, partition in assignment.partitions.items() if _has_room(partition)]
             if assignment.is_revoked or not assignment.partitions:
                 await self._admit(await self._offsets.poll([], 1))  # until a poll brings the next assignment
-            elif room >= _READ_TOGETHER and wanted:
+            elif room > 0 and wanted:
                 await self._admit(await self._offsets.poll(wanted, room))
             else:
                 await self._changed.wait()
@@ -165,7 +159,7 @@ class _Worker(Generic[Prepared]):
     def _room(self, load: _Load) -> int:
         if load.held_bytes >= self._settings.in_flight_bytes or load.delivering >= _MAX_DELIVERING:
             return 0
-        return self._at_once - load.preparing
+        return max(_MESSAGES_AT_ONCE, 4 * self._settings.threads) - load.preparing
 
     async def _admit(self, received: list[tuple[Receipt, Any]]) -> None:
         for receipt, source in received:
@@ -204,8 +198,6 @@ class _Worker(Generic[Prepared]):
         make_room()
         self._changed.set()
         load.delivering += 1
-        if load.preparing >= self._at_once - 2 * _READ_TOGETHER:
-            await asyncio.sleep(-time.monotonic() % _SEND_EVERY_S)
         await self._handler.deliver(prepared, self._sender)
         load.delivering -= 1
         receipt.finish()

@@ -28,6 +28,8 @@ Outcome = TypeVar("Outcome")
 
 # How soon a partition that had no room is read again.
 _POLL_MS = 500
+# A broker gets one fetch at a time. While it holds one for empty partitions, a partition with a backlog is not read.
+_FETCH_WAIT_MS = 100
 # What Faust's app must be given.
 FAUST_SETTINGS = {
     "consumer_auto_offset_reset": "none",  # `_fetch` decides
@@ -189,6 +191,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
     def _create_worker_consumer(self, transport: Any) -> Any:
         client = super()._create_worker_consumer(transport)
         client._isolation_level = "read_committed"  # Faust has no setting for it
+        client._fetch_max_wait_ms = _FETCH_WAIT_MS  # nor for this
         return client
 
 
