@@ -37,7 +37,7 @@ USERS = np.where(NUMBERS % 1000 == 7, "ann", np.where(NUMBERS % 7 == 5, "bob", "
 def forced(monkeypatch):
     monkeypatch.setattr(search_file, "MAX_SMALL_ROWS", 20)
     monkeypatch.setattr(nearest, "MAX_ROWS_SEARCHED_EXACTLY", 20)
-    monkeypatch.setattr(nearest, "ROWS_SCANNED", 8000)  # a quarter of ours
+    monkeypatch.setattr(nearest, "ROWS_SCANNED", 2000)
 
 
 def add(writer, numbers):

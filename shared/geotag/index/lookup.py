@@ -9,6 +9,7 @@ from geotag.geo import EARTH_RADIUS_M, Area, to_points
 from geotag.index.columns import Column
 from geotag.index.owners import user_hash
 from geotag.index.resident import Resident
+from geotag.index.segment import find_rows
 
 # Rows are sorted by longitude within bands of latitude, each about a kilometre wide.
 _BAND_DEGREES = 0.01
@@ -23,12 +24,9 @@ class _Sorted:
         self._rows = np.argsort(values).astype(np.int32)
         self._values = values[self._rows]
 
-    def between(self, lows: Array, highs: Array) -> tuple[Array, Array]:
-        """The rows whose value lies in one of these closed ranges, and in which."""
-        first = np.searchsorted(self._values, lows, "left")
-        counts = np.searchsorted(self._values, highs, "right") - first
-        which = np.repeat(np.arange(len(lows)), counts)
-        return self._rows[np.arange(len(which)) + (first - np.cumsum(counts) + counts)[which]], which
+    def find(self, values: Array, up_to: Array | None = None) -> tuple[Array, Array]:
+        positions, which = find_rows(self._values, values, up_to)
+        return self._rows[positions], which
 
 
 class Lookup:
@@ -45,7 +43,7 @@ class Lookup:
 
     def with_keys(self, keys: Array) -> tuple[Array, Array]:
         """The rows that hold one of the keys, and which. An updated photo may have several."""
-        rows, which = self._by_key.between(_prefixes(keys), _prefixes(keys))
+        rows, which = self._by_key.find(_prefixes(keys))
         rows, which = rows[order := np.argsort(rows)], which[order]
         is_same = self._table.take(rows)["key"] == keys[which]
         return rows[is_same], which[is_same]
@@ -54,15 +52,14 @@ class Lookup:
         """Nobody owns the rows that have no user."""
         if not user:
             return np.zeros(0, np.int32)
-        hashed = np.array([user_hash(user)], np.uint64)
-        return np.sort(self._by_user.between(hashed, hashed)[0])
+        return np.sort(self._by_user.find(np.array([user_hash(user)], np.uint64))[0])
 
     def within(self, area: Area) -> Array:
         reach = np.degrees(area.radius_m / EARTH_RADIUS_M) + _MARGIN_DEGREES
         south, north = _band(np.clip([area.lat - reach, area.lat + reach], -90, 90))
         bands = np.arange(south, north + 1)[:, None] * _BAND_STRIDE
         wests, easts = np.transpose(_longitudes(area, reach))
-        rows = np.sort(self._by_place.between((bands + wests).ravel(), (bands + easts).ravel())[0])
+        rows = np.sort(self._by_place.find((bands + wests).ravel(), (bands + easts).ravel())[0])
         return rows[area.contains(self._points[rows])] if len(rows) else rows
 
 

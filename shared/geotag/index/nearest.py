@@ -14,9 +14,9 @@ from geotag.index.resident import Resident
 from geotag.index.sketches import SketchLists, rotate
 
 MAX_ROWS_SEARCHED_EXACTLY = 8192
-# Of a million rows. More rows make finer cells, so a smaller share of them holds the nearest.
-ROWS_SCANNED = 50_000
-_SCAN_GROWTH = 0.35
+# Of up to a million rows. Beyond, it grows slowly: more rows make finer cells, of which fewer hold the nearest.
+ROWS_SCANNED = 40_000
+_SCAN_GROWTH = 0.4
 # Putting a sketch into a list of its own costs as much as scanning this many.
 _LISTING_COST = 16
 # So few rows are compared exactly, without an estimate.
@@ -106,7 +106,7 @@ class SketchIndex:
 
 
 def _share_scanned(rows: int) -> float:
-    return min(1, float(ROWS_SCANNED * (rows / 1e6) ** _SCAN_GROWTH / rows)) if rows else 1
+    return min(1, float(ROWS_SCANNED * max(1, rows / 1e6) ** _SCAN_GROWTH / rows)) if rows else 1
 
 
 def _search_lists(lists: SketchLists, share: float, bitmap: Array | None, probe: Probe) -> tuple[Array, Array]:

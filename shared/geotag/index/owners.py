@@ -17,7 +17,7 @@ OWNER = np.dtype([("is_private", "?"), ("is_public", "?"), ("user", "<u8"), ("ta
 class Owners:
     def __init__(self, details: Sequence[bytes] | Array) -> None:
         table = owner_table(details)
-        self.users, self.is_private, self.taken = table["user"], table["is_private"], table["taken"]
+        self.users, self.is_private = table["user"], table["is_private"]
         self.is_public = table["is_public"]
         """Whatever other photos there are."""
 

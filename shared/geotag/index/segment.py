@@ -68,10 +68,13 @@ def keys_of(ids: Sequence[str]) -> Array:
     return np.array([hashlib.sha256(id.encode(errors="surrogatepass")).digest()[:16] for id in ids], "S16")
 
 
-def find_rows(stored: Array, keys: Array) -> tuple[Array, Array]:
-    """The rows of the sorted `stored` that hold one of `keys`, and which. An updated photo may have several."""
+def find_rows(stored: Array, keys: Array, up_to: Array | None = None) -> tuple[Array, Array]:
+    """The rows of the sorted `stored` that hold one of `keys`, and which. An updated photo may have several.
+
+    With `up_to`, each key starts a closed range.
+    """
     first = np.searchsorted(stored, keys, "left")
-    counts = np.searchsorted(stored, keys, "right") - first
+    counts = np.searchsorted(stored, keys if up_to is None else up_to, "right") - first
     which = np.repeat(np.arange(len(keys)), counts)
     return first[which] + np.arange(len(which)) - (np.cumsum(counts) - counts)[which], which
 

@@ -57,7 +57,8 @@ class SketchLists:
             ids, codes = rows[members].astype(np.int64), sketches[members]
             plain.invlists.add_entries(cell, len(ids), faiss.swig_ptr(ids), faiss.swig_ptr(codes))
         self._index = faiss.IndexIVFPQFastScan(plain)
-        self._index.orig_invlists = None  # they go with `plain`
+        # It has its own copy of the lists, and would keep the first alive only for a debugging mode.
+        self._index.orig_invlists, self._index.referenced_objects = None, []
 
     def search(self, rotated: Array, count: int, share: float = 1, bitmap: Array | None = None) -> tuple[Array, Array]:
         """Estimated cosines and their rows, from the nearest `share` of the lists, or more if those hold too few."""
