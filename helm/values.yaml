@@ -64,9 +64,10 @@ shard:
   token: {name: "", key: token}  # required with shards
   tlsSecret: ""  # holds ca.crt, tls.crt and tls.key, for *.RELEASE-geotag-shard.NAMESPACE.svc
   plaintext: false  # do without it, where the network is trusted or a mesh encrypts it
+  # For two million photos a shard. Their features lie on the node's disk; spare memory caches them.
   resources:
-    requests: {cpu: "1", memory: 8Gi}
-    limits: {cpu: "4", memory: 12Gi}
+    requests: {cpu: "1", memory: 4Gi, ephemeral-storage: 16Gi}
+    limits: {cpu: "4", memory: 8Gi}
 
 api:
   enabled: false
