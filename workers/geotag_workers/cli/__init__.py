@@ -1,5 +1,6 @@
 """The `geotag` command. Heavy libraries are imported inside the commands, so that --help is quick."""
 
+import gc
 import io
 import sys
 
@@ -26,6 +27,7 @@ app.command()(retagging.retag)
 
 
 def main() -> None:
+    gc.freeze()  # or the exit would search all that is imported for garbage, which takes a sixth of `--help`
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the terminal's encoding
     try:
