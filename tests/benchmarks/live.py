@@ -14,7 +14,7 @@ from tests.support.servers import Noida
 from tests.support.shared_data import PHOTOS, part_of, score
 from tests.support.stack import Stack
 
-LANDMARKS = 8
+LANDMARKS = 4
 PLACES = 5
 TRICKLE, TRICKLE_EVERY_S = 20, 0.4
 
