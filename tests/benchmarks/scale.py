@@ -54,9 +54,9 @@ def search(shard, descriptor, viewer=None, area=None):
     return Shards([shard]).search(Query(descriptor, SHORTLIST_LENGTH, shard.version, area, viewer=viewer))
 
 
-def load(location):
+def load(location, shards=1):
     store = Store(location)
-    return ShardLoader(store).load(store.latest())
+    return ShardLoader(store, 0, shards).load(store.latest())
 
 
 def recall(shard, descriptors):
@@ -73,14 +73,14 @@ def recall(shard, descriptors):
     )
 
 
-def measure(location, descriptors):
+def measure(location, descriptors, shards):
     use_serial_algebra()
     before, started = memory_mb(), time.process_time()
-    shard = load(location)
+    shard = load(location, shards)
     ready_s, resident_mb = time.process_time() - started, memory_mb() - before
     return {
         "segments": len(shard.parts),
-        "resident_kb_a_photo": resident_mb * 1024 / Store(location).latest().photos,
+        "resident_kb_a_photo": resident_mb * 1024 / sum(len(part.since) for part in shard.parts),
         "ready_s": ready_s,
         "search_ms": median_ms(lambda each: search(shard, each), [*descriptors] * 5),
         "of_exact_top_20": recall(shard, descriptors),
@@ -119,8 +119,11 @@ def measure_uses(location, queries, trained, rare_views, additions):
 
 
 def with_a_segment_rewritten(writer):
-    writer.publish({"copy-1": None}, writer.store.latest().model)
-    return compaction.compact(writer, 0)
+    state = writer.store.latest()
+    entry = next(entry for entry in state.segments if not entry.ended)
+    segment, _ = writer.store.read_segment(entry, state.model)
+    compaction.replace_segments(writer, [entry], segment, np.ones(entry.rows, bool))
+    return writer.store.latest()
 
 
 def made_up_references(count):
@@ -155,15 +158,18 @@ def main():
     queries = perturbed.features_of(query_paths("flickr")[1::14] + query_paths("landmarks")[::16])
     descriptors = np.array([features.descriptor for features in queries])
 
-    def measured(collection):
+    def written(collection):
         writer = IndexWriter(collection.write())
         writer.publish({"copy-2": None}, collection.model)  # so that searches pay for a mask, as in a live index
-        figures = in_fresh_process(measure, writer.store.location, descriptors)
-        report("scale", photos=collection.photos, descriptors="noise" if collection.is_noise else "blends", **figures)
-        return writer.store.location, figures
+        return writer.store.location
 
-    shutil.rmtree(measured(replace(MILLION, photos=100_000))[0])
-    million, figures = measured(MILLION)
+    def measured(name, location, shards=1):
+        figures = in_fresh_process(measure, location, descriptors, shards)
+        report("scale", photos=name, **figures)
+        return figures
+
+    measured("100,000", written(replace(MILLION, photos=100_000)))
+    figures = measured("1 million", million := written(MILLION))
     limits = {"resident_kb_a_photo": 1.5, "search_ms": 2, "ready_s": 5}
     floors.hold("1M", figures, at_least={"of_exact_top_20": 95}, at_most=limits)
     rare_views = MILLION.descriptors(MILLION.rare_numbers // MILLION.photos_a_place, np.random.default_rng(1))
@@ -171,12 +177,14 @@ def main():
     report("a million", **uses)
     floors.hold("1M", uses, at_least={"own_found_of_5": 5}, at_most={"found_by_others": 0, "empty_area_ms": 0.5})
 
-    four_million, figures = measured(FOUR_MILLION)
+    figures = measured("4 million", four_million := written(FOUR_MILLION))
     figures["times_1M"] = in_fresh_process(measure_growth, [million, four_million], descriptors)
     report("growth", **{"search at 4M, as a multiple of 1M": figures["times_1M"]})
     floors.hold("4M", figures, at_least={"of_exact_top_20": 95}, at_most={"times_1M": 1.5})
+    measured("one of its 4 shards", four_million, shards=4)
     for location in (million, four_million):
         shutil.rmtree(location)
-    shutil.rmtree(measured(NOISE)[0])
+    measured("1 million of pure noise", noise := written(NOISE))
+    shutil.rmtree(noise)
     small_publishes(queries, trained)
     floors.require()

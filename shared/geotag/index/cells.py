@@ -19,7 +19,8 @@ from geotag.index.columns import from_half
 _MAX_CLUSTERS = 1024
 _MIN_ROWS_A_CLUSTER = 16
 _TRAINING_CLUSTERS_A_CELL = 4
-_CELLS_TRIED = 16
+_MIN_CELLS_TRIED = 16
+_SHARE_OF_CELLS_TRIED = 1 / 128
 # Enough for quick matrix products, and few enough to stay in the processor's cache.
 _CLUSTERS_AT_ONCE = 128
 
@@ -46,7 +47,7 @@ def train_centroids(segments: Sequence[Clustered]) -> Array:
 
 def assign_cells(segment: Clustered, centroids: Array) -> Array:
     cells, clusters = np.zeros(len(segment.clusters), np.int16), _members(segment)
-    tried = min(_CELLS_TRIED, len(centroids))
+    tried = min(max(_MIN_CELLS_TRIED, round(_SHARE_OF_CELLS_TRIED * len(centroids))), len(centroids))
     for first in range(0, len(clusters), _CLUSTERS_AT_ONCE):
         batch = clusters[first : first + _CLUSTERS_AT_ONCE]
         joined = from_half(segment.descriptors[np.concatenate(batch)])

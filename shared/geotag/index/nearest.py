@@ -17,6 +17,8 @@ MAX_ROWS_SEARCHED_EXACTLY = 8192
 # Of up to a million rows. Beyond, it grows slowly: more rows make finer cells, of which fewer hold the nearest.
 ROWS_SCANNED = 40_000
 _SCAN_GROWTH = 0.4
+# An estimate may rank a row too low, and the more so the denser the index.
+_SPARE_CANDIDATES = 200
 # Putting a sketch into a list of its own costs as much as scanning this many.
 _LISTING_COST = 16
 # So few rows are compared exactly, without an estimate.
@@ -28,8 +30,12 @@ _MAX_UNLISTED = 8192
 @dataclass
 class Probe:
     descriptor: Array
-    count: int
-    """Of the rows wanted."""
+    limit: int
+
+    @property
+    def count(self) -> int:
+        """Of the rows to compare exactly, where their cosines are only estimated."""
+        return self.limit + max(self.limit // 2, _SPARE_CANDIDATES)
 
     @cached_property
     def rotated(self) -> Array:
@@ -57,7 +63,7 @@ class ExactIndex:
         faiss.omp_set_num_threads(1)  # a setting of each thread, so it cannot be made once at start
         selector = faiss.IDSelectorBitmap(bitmap)
         cosines, rows = self._index.search(
-            probe.descriptor[None], probe.count, params=faiss.SearchParameters(sel=selector)
+            probe.descriptor[None], probe.limit, params=faiss.SearchParameters(sel=selector)
         )
         return cosines[rows >= 0], rows[rows >= 0]
 

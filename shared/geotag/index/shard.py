@@ -20,9 +20,6 @@ from geotag.index.state import IndexState
 from geotag.index.store import Store
 from geotag.records import FeatureModel, Features
 
-# Beyond the hits that are wanted, at least this many are compared exactly, since an estimate may rank a row too low.
-_SPARE_CANDIDATES = 60
-
 
 @dataclass
 class ShardLoader:
@@ -108,7 +105,7 @@ class Shard:
         return found
 
     def _search_descriptors(self, query: Query) -> Hits:
-        probe = nearest.Probe(query.descriptor, query.limit + max(query.limit // 2, _SPARE_CANDIDATES))
+        probe = nearest.Probe(query.descriptor, query.limit)
         searches = [(start, search) for start, pool in self._pools for search in pool.searches(query, self._hidden)]
         if not searches:
             return Hits.none(self.layout.model.dimension)
