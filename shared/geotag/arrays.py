@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -31,7 +32,8 @@ def ridge_weights(between: Array, similarities: Array) -> Array:
 def groups(labels: Array) -> list[Array]:
     """For each label 0, 1, ... the indices that carry it, in order. Negative labels belong to no group."""
     order = np.argsort(labels, kind="stable")
-    return np.split(order, np.searchsorted(labels[order], np.arange(labels.max(initial=-1) + 2)))[1:-1]
+    starts = np.searchsorted(labels[order], np.arange(labels.max(initial=-1) + 2)).tolist()
+    return [order[start:end] for start, end in pairwise(starts)]
 
 
 def random_directions(dimension: int, count: int) -> Array:

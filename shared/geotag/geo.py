@@ -1,5 +1,6 @@
 """Positions on the globe. Sums and means are taken on points in space, so the antimeridian and poles need no care."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,8 +49,8 @@ def to_points(lat: ArrayLike, lon: ArrayLike) -> Array:
 
 def to_degrees(point: Array) -> tuple[float, float]:
     """Latitude and longitude of the ground above a point, to about 10 cm."""
-    x, y, z = point
-    return round(float(np.degrees(np.arctan2(z, np.hypot(x, y)))), 6), round(float(np.degrees(np.arctan2(y, x))), 6)
+    x, y, z = point.tolist()
+    return round(math.degrees(math.atan2(z, math.hypot(x, y))), 6), round(math.degrees(math.atan2(y, x)), 6)
 
 
 def metres(a: Array, b: Array) -> Array:

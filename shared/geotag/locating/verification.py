@@ -49,20 +49,16 @@ class Verification:
     @cached_property
     def likeness(self) -> Array:
         """How alike the matched elements are, wherever they lie."""
-        likeness = np.zeros(len(self.shortlist.hits))
-        for row, matches in self.matches.items():
-            likeness[row] = LIKENESS[matches.distances].sum() / len(self._points)
-        return likeness
+        return self._sum_by_hit(self._pair_likeness)
 
     @cached_property
     def likeness_in_place(self) -> Array:
         """The part of the likeness from patches that lie where their matches do. That is layout, more than scene."""
-        in_place = np.zeros(len(self.shortlist.hits))
-        for row, matches in self.matches.items():
-            shifts = self._points[matches.ours] - self.references[row].elements.points[matches.theirs]
-            nearness = np.exp(-0.5 * np.einsum("ij,ij->i", shifts, shifts) / _IN_PLACE_PATCHES**2)
-            in_place[row] = LIKENESS[matches.distances] @ nearness / len(self._points)
-        return np.minimum(in_place, _MAX_IN_PLACE)
+        pairs = self.matches.items()
+        ours = self._points[np.concatenate([matches.ours for _, matches in pairs])]
+        shifts = ours - np.concatenate([self.references[row].elements.points[matches.theirs] for row, matches in pairs])
+        nearness = np.exp(-0.5 * np.einsum("ij,ij->i", shifts, shifts) / _IN_PLACE_PATCHES**2)
+        return np.minimum(self._sum_by_hit(self._pair_likeness * nearness), _MAX_IN_PLACE)
 
     @cached_property
     def resemblance(self) -> Array:
@@ -101,6 +97,16 @@ class Verification:
     @cached_property
     def _points(self) -> Array:
         return self.shortlist.features.elements.points
+
+    @cached_property
+    def _pair_likeness(self) -> Array:
+        """Of all the hits' matches, one hit after the other."""
+        return np.asarray(LIKENESS[np.concatenate([matches.distances for matches in self.matches.values()])])
+
+    def _sum_by_hit(self, of_pairs: Array) -> Array:
+        """As a share of the query's elements."""
+        rows = np.repeat(list(self.matches), [len(matches.ours) for matches in self.matches.values()])
+        return np.bincount(rows, of_pairs, len(self.shortlist.hits)) / len(self._points)
 
     @cached_property
     def _nearest(self) -> Array:

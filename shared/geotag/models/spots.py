@@ -47,7 +47,10 @@ class Spot:
 def find_spot(viewpoints: Viewpoints, weights: Weights, kernel_m: float) -> Spot:
     """The densest part of the viewpoints. Their mean could lie between two spots, where nothing matches."""
     points = viewpoints.points
-    chances = probabilities(viewpoints.evidence, weights) if len(points) > 1 else np.ones(1)
+    if len(points) == 1:  # as after a glance, which is how most photos end
+        accuracy = float(viewpoints.accuracies_m[0])
+        return Spot(points[0], np.ones(1), _least_spread_m(accuracy), accuracy)
+    chances = probabilities(viewpoints.evidence, weights)
     # A rough position spreads its weight over a wider area, and so has little of it at any one spot.
     masses = chances * np.square(DEFAULT_ACCURACY_M / np.maximum(viewpoints.accuracies_m, DEFAULT_ACCURACY_M))
     masses /= masses.sum()
@@ -56,9 +59,13 @@ def find_spot(viewpoints: Viewpoints, weights: Weights, kernel_m: float) -> Spot
         pull = masses * closeness(np.linalg.norm(points - point, axis=-1), kernel_m)
         point = pull @ points / pull.sum()
     accuracy = float(masses @ viewpoints.accuracies_m)
-    distances, least = np.linalg.norm(points - point, axis=1), max(SPOT_SIGMA_M, accuracy / 2)
+    distances = np.linalg.norm(points - point, axis=1)
     reach = float(np.quantile(distances, _SPREAD_QUANTILE, weights=_with_second_opinion(masses), method="inverted_cdf"))
-    return Spot(point, chances, least + reach, accuracy)
+    return Spot(point, chances, _least_spread_m(accuracy) + reach, accuracy)
+
+
+def _least_spread_m(accuracy_m: float) -> float:
+    return max(SPOT_SIGMA_M, accuracy_m / 2)
 
 
 def _with_second_opinion(masses: Array) -> Array:
