@@ -64,18 +64,15 @@ class Elements:
     codes: Array
     """(patches, 2) uint64: each patch's 128 bits, row by row."""
     columns: int
-    kept: Array | None = None
-    """(rows × columns,): which cells of the grid have a code, where not all do."""
 
     @property
     def points(self) -> Array:
         """(patches, 2): column and row."""
-        points = _grid(self.columns, int(self.size[1]))
-        return points if self.kept is None else points[self.kept]
+        return _grid(self.columns, len(self.codes) // self.columns)
 
     @property
     def size(self) -> tuple[float, float]:
-        return self.columns, len(self.codes if self.kept is None else self.kept) // self.columns
+        return self.columns, len(self.codes) // self.columns
 
 
 @lru_cache(256)
@@ -109,10 +106,14 @@ class Features:
     descriptor: Array
     """(dimension,) float32 of length 1. RootSIFT features have none, and their dimension is 0."""
     elements: AnyElements
-    is_glance: bool = False
-    """From a cheaper pass than the references had."""
+    glance: int | None = None
+    """Which of the cheaper passes it is from. Those give no elements."""
     witness: Array | None = None
     """The second witness's vector, of length 1. A query gets one only when it may get a pin."""
+
+    @property
+    def is_glance(self) -> bool:
+        return self.glance is not None
 
 
 class Details(BaseModel):

@@ -5,7 +5,7 @@ from importlib import import_module
 
 ALL = [
     *("accuracy", "robustness", "methods", "dvem_grid", "mmlc", "discovery", "words", "timeline"),
-    *("speed", "interfaces", "stream", "live", "scale", "forced", "training", "chaos", "memory", "commands"),
+    *("speed", "gpu", "interfaces", "stream", "live", "scale", "forced", "training", "chaos", "memory", "commands"),
 ]
 
 if __name__ == "__main__":

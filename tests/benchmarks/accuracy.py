@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from geotag.locating.gates import QUICK
 from geotag.locating.retrieval import Tuning
 from tests.benchmarks.common import Floors, pick, report
 from tests.benchmarks.remembering import geotagger_on, references, results
@@ -21,6 +22,12 @@ STREET_FIGURES = (
 STREET_FLOORS = {
     "streets": {"hit_rate": 50, "published_share": 25, "published_within_1_km": 98, "inside_own_radius": 88},
     "campus": {"hit_rate": 82, "inside_own_radius": 90},
+}
+CONFIGURATIONS = {
+    "default": Tuning(),
+    "--quick": Tuning(gates=QUICK),
+    "--no-glance": Tuning(glance=False),
+    "--no-witness": Tuning(witness=False),
 }
 CONFIDENCE_BANDS = ((0, 0.1), (0.1, 0.5), (0.5, 0.8), (0.8, 1.01))
 
@@ -44,7 +51,7 @@ def report_calibration(uploads):
 
 def main():
     floors, geotagger = Floors(), geotagger_on(photos_of("landmarks"))
-    for name, tuning in (("default", Tuning()), ("--no-witness", Tuning(witness=False))):
+    for name, tuning in CONFIGURATIONS.items():
         configured = replace(geotagger, tuning=tuning)
         uploads, landmarks = results(configured, "flickr"), score("landmarks", results(configured, "landmarks"))
         pins = pick(score("flickr", uploads), "right_pins", "wrong_pins")

@@ -14,8 +14,8 @@ from itertools import chain
 import numpy as np
 
 from geotag.geo import metres
-from geotag.locating.proof import MIN_CONFIDENCE, is_in_doubt
-from geotag.models.calibration import Calibration, ordinary_photo
+from geotag.locating.gates import Gates
+from geotag.models.calibration import GLANCES, Calibration, ordinary_photo
 from geotag.models.fitting import fit_radius, spot_examples
 from geotag.models.logit import BIAS, fit, probabilities
 from geotag.models.spots import find_spot
@@ -26,6 +26,8 @@ from tests.benchmarks.trials import other_indexes, proved, queries, street_index
 
 FOLDS = 5
 STRENGTH = 5
+# Below any gate, so that the proof's weights hold wherever that is set.
+MIN_PROVED = 0.1
 SPOT_KERNEL_M = 25
 STREET_M = 25
 AT_THE_PLACE_M = 2000
@@ -87,14 +89,14 @@ def fit_later_stages(found, without=()):
     if "proof" in without:
         return {"witnessed": witnessed}
     chances = [probabilities(trial.example.evidence, witnessed) for trial in found]
-    reached = [(t, proved(t, each)) for t, each in zip(found, chances, strict=True) if each.max() >= MIN_CONFIDENCE]
+    reached = [(t, proved(t, each)) for t, each in zip(found, chances, strict=True) if each.max() >= MIN_PROVED]
     return {"witnessed": witnessed, "proved": fitted(reached, [*names, "proof"])}
 
 
 def verdict(trial, stages):
     """The best place's confidence, and whether it is the right one."""
     chances = probabilities(trial.example.evidence, stages["witnessed"])
-    if "proved" in stages and is_in_doubt(chances.max(), DEFAULT_THRESHOLD):
+    if "proved" in stages and Gates().needs_proof(chances.max()):
         chances = probabilities(proved(trial, chances).evidence, stages["proved"])
     return chances.max(), bool(trial.example.credit[chances.argmax()])
 
@@ -129,6 +131,16 @@ def report_ablation(name, without, found, streets):
     return verdicts
 
 
+def passes_gates(trial, calibration):
+    gates = Gates()
+    for example, stage, gate in zip(trial.glances, GLANCES, gates.glances, strict=True):
+        if (confidence := probabilities(example.evidence, calibration.stages[stage]).max()) < gate:
+            return False
+        if confidence >= gates.promising:
+            break
+    return probabilities(trial.example.evidence, calibration.places["fused"]).max() >= gates.witness
+
+
 def report_by_index(verdicts):
     for index in dict.fromkeys(trial.index for trial, _ in verdicts if trial.query.set == "landmarks"):
         counts = {f"{asked}: right, wrong": pins(verdicts, index, asked) for asked in ("flickr", "landmarks")}
@@ -139,7 +151,8 @@ def fit_calibration(everything, spots):
     found = [trial for trial in everything if trial.example]
     examples = [(trial, trial.example) for trial in found]
     places = {method: fitted(examples, names) for method, names in {"fused": VERIFIED, **METHODS}.items()}
-    stages = {"glance": fitted([(trial, trial.glance) for trial in everything], GLANCE), **fit_later_stages(found)}
+    stages = {stage: fitted([(t, t.glances[at]) for t in everything], GLANCE) for at, stage in enumerate(GLANCES)}
+    stages |= fit_later_stages(found)
     calibration = Calibration(places=places, stages=stages, spots=spots, spot_kernel_m=SPOT_KERNEL_M, radius_factor=1)
 
     def radius_factor(*names):
@@ -167,7 +180,8 @@ def main():
     streets = [trial for trial in trials(street_indexes(), calibration) if trial.example]
     calibration.spots = fit_spots(streets)
     everything = list(trials(chain(street_indexes(), other_indexes()), calibration))
-    write("patches", fit_calibration(everything, calibration.spots).model_dump_json(indent=2))
+    fitted_defaults = fit_calibration(everything, calibration.spots)
+    write("patches", fitted_defaults.model_dump_json(indent=2))
     found = [trial for trial in everything if trial.example]
     verdicts = [report_ablation(name, without, found, streets) for name, without in ABLATIONS.items()]
-    report_by_index(verdicts[0])
+    report_by_index([each for each in verdicts[0] if passes_gates(each[0], fitted_defaults)])

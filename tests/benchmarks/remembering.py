@@ -19,9 +19,9 @@ from tests.support.shared_data import PHOTOS
 def remembering(function):
     known = {}
 
-    def remembered(pixels):
-        if (key := hash(pixels.tobytes())) not in known:
-            known[key] = function(pixels)
+    def remembered(*arguments):
+        if (key := (*arguments[:-1], hash(arguments[-1].tobytes()))) not in known:
+            known[key] = function(*arguments)
         return known[key]
 
     return remembered
@@ -30,7 +30,7 @@ def remembering(function):
 @cache
 def extractor():
     real = Extractor()
-    real.extract, real._glance, real.witness = map(remembering, (real.extract, real._glance, real.witness))
+    real.extract, real._glance, real.witness._run = map(remembering, (real.extract, real._glance, real.witness._run))
     return real
 
 

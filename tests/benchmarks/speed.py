@@ -6,6 +6,7 @@ machine's speed hits each alike.
 """
 
 import time
+from copy import copy
 
 import faiss
 import numpy as np
@@ -18,10 +19,23 @@ from transformers import Dinov2Model
 from geotag import Geotagger
 from geotag.arrays import unit
 from geotag.features.model import DEFAULT_MODEL, Backbone
-from tests.benchmarks.common import built_index, query_paths, report, scratch
+from geotag.geo import Position
+from geotag.index.store import Store
+from geotag.indexing.references import make_reference
+from geotag.photos.sources import list_source
+from tests.benchmarks.common import Floors, built_index, query_paths, report, scratch, warm_up_paths
+from tests.support.shared_data import PHOTOS
 
-TURN = 25
-STRIDES = {"flickr": 4, "landmarks": 12}
+TURN, PEER_STRIDE = 48, 16
+STAGES = ("decode", "features", "search", "verify", "witness", "proof")
+ENDS = {
+    "first_glance": "first glance",
+    "glance": "second glance",
+    "verified": "verification",
+    "witnessed": "witness",
+    "proved": "proof",
+}
+NOWHERE = Position(70, 100)
 
 
 class Baseline:
@@ -55,25 +69,65 @@ class FastestPeer(Baseline):
         return self.session.run(None, {"pixels": pixels})[1]
 
 
-def cpu_ms(systems, paths):
-    seconds = dict.fromkeys(systems, 0.0)
-    for start in range(0, len(paths), TURN):
-        for name, system in systems.items():
-            began = time.process_time()
-            for path in paths[start : start + TURN]:
-                system.locate(path)
-            seconds[name] += time.process_time() - began
-    return {name: 1000 * total / len(paths) for name, total in seconds.items()}
+def cpu_ms(works, items, strides=None):
+    """For each work, an item's mean. One whose time does not depend on the photo may take only every so many."""
+    times = {name: [] for name in works}
+    for start in range(0, len(items), TURN):
+        for name, work in works.items():
+            for item in items[start : start + TURN : (strides or {}).get(name, 1)]:
+                began = time.process_time()
+                work(item)
+                times[name].append(time.process_time() - began)
+    return {name: 1000 * np.mean(each) for name, each in times.items()}
+
+
+def compare(peers, name, paths, quick):
+    # Opened anew, so that no run finds the keypoints that an earlier one made.
+    geotagger, examined = Geotagger.open(built_index("landmarks"), device="cpu", quick=quick), []
+    for path in warm_up_paths():
+        geotagger.locate(path)
+
+    def locate(path):
+        examination = geotagger.examine(path)
+        examined.append((examination.seconds, examination.attempt and examination.attempt.estimate.places.stage))
+
+    ms = cpu_ms({**peers, "geotag": locate}, paths, dict.fromkeys(peers, PEER_STRIDE))
+    times = {f"times the {peer}": ms[peer] / ms["geotag"] for peer in peers}
+    configuration = "--quick" if quick else "default"
+    report("speed", queries=name, configuration=configuration, **{f"{k}, ms": v for k, v in ms.items()}, **times)
+    stages = {stage: 1000 * np.mean([seconds.get(stage, 0) for seconds, _ in examined]) for stage in STAGES}
+    report("profile", queries=name, configuration=configuration, **stages)
+    ends = {label: 100 * np.mean([stage == end for _, stage in examined]) for end, label in ENDS.items()}
+    report("cascade", queries=name, configuration=configuration, **ends)
+    return times
+
+
+def other_work(floors):
+    geotagger = Geotagger.open(built_index("landmarks"), device="cpu")
+    extractor = geotagger.index.snapshot.extractor
+    unwitnessed = copy(extractor)
+    unwitnessed.witness = None
+    works = {
+        "a known position, far from any landmark": lambda each: geotagger.locate(each.read(), position=NOWHERE),
+        "a reference": lambda each: make_reference(extractor, each.id, each.read(), each.labels),
+        "a reference without the witness": lambda each: make_reference(unwitnessed, each.id, each.read(), each.labels),
+    }
+    entries = list(list_source(PHOTOS / "landmarks" / "index.csv", labeled=True))[::20]
+    cpu_ms(works, entries[:2])
+    ms = cpu_ms(works, entries)
+    report("other work", **ms)
+    floors.hold("indexing", {"ratio": ms["a reference"] / ms["a reference without the witness"]}, at_most={"ratio": 4})
 
 
 def main():
     torch.set_num_threads(1)
     faiss.omp_set_num_threads(1)
-    geotagger = Geotagger.open(built_index("landmarks"), device="cpu")
-    references = geotagger.index.snapshot.state.photos
-    systems = {"baseline": Baseline(references), "fastest peer": FastestPeer(references), "geotag": geotagger}
-    cpu_ms(systems, query_paths()[1:11])  # loads the witness, and compiles the loops
-    for name, stride in STRIDES.items():
-        ms = cpu_ms(systems, query_paths(name)[::stride])
-        times = {f"times the {peer}": ms[peer] / ms["geotag"] for peer in ("baseline", "fastest peer")}
-        report("speed", queries=name, **{f"{system}, ms": each for system, each in ms.items()}, **times)
+    floors, references = Floors(), Store(built_index("landmarks")).latest().photos
+    peers = {"baseline": Baseline(references).locate, "fastest peer": FastestPeer(references).locate}
+    cpu_ms(peers, warm_up_paths())
+    for name, stride, peer in (("flickr", 1, "fastest peer"), ("landmarks", 12, "baseline")):
+        paths = query_paths(name)[::stride]
+        floors.hold(name, compare(peers, name, paths, quick=False), at_least={f"times the {peer}": 2})
+        compare(peers, name, paths, quick=True)
+    other_work(floors)
+    floors.require()

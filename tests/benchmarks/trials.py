@@ -41,7 +41,7 @@ class Query:
     """Its place or its photographer: what a fold must hold whole."""
     truth: np.ndarray | None
     features: Features
-    glance: Features
+    glances: list[Features]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Trial:
     query: Query
     is_indexed: bool
     """For Flickr: whether it lies in the city of an indexed place, which it then may show or not."""
-    glance: Example
+    glances: list[Example]
     example: Example | None
     viewpoints: Viewpoints | None
     members: list
@@ -66,7 +66,8 @@ def queries(name):
         cell = truth is not None and str(truth // (60 if name == "campus" else 1500))
         group = row.get("user") or row.get("true_landmark") or cell or row["path"]
         features = replace(extractor().extract(pixels), witness=extractor().witness(pixels))
-        return shows_a_scene(pixels) and Query(name, row["path"], group, truth, features, extractor().glance(pixels))
+        glances = [glance(pixels) for glance in extractor().glances]
+        return shows_a_scene(pixels) and Query(name, row["path"], group, truth, features, glances)
 
     return list(filter(None, map_in_order(prepare, rows_of(name, "queries"), available_cores())))
 
@@ -134,15 +135,15 @@ def trial(index, query, searcher, indexed_points):
         verification = verify(shortlist, searcher.preset.rows_to_verify(shortlist))
         return searcher.preset.place_evidence(verification), verification
 
-    glance, _ = weigh(retrieve(query.glance, searcher))
-    if glance is None:
+    glances = [weigh(retrieve(glance, searcher))[0] for glance in query.glances]
+    if not all(glances):
         return None
     shortlist, found = retrieve(query.features, searcher), (None, None, [], [])
     if shortlist.hits.similarities.max(initial=0) >= MIN_SIMILARITY:
         places = add_testimony(*weigh(shortlist), query.features.witness)
         ids = [[shortlist.hits.details(row).id for row in rows] for rows in places.verified]
         found = Example(places.evidence, 1.0 * is_right(places.points)), places.viewpoints, places.members, ids
-    glanced = Example(glance.evidence, 1.0 * is_right(glance.points))
+    glanced = [Example(glance.evidence, 1.0 * is_right(glance.points)) for glance in glances]
     return Trial(index, query, bool(is_right(indexed_points).any()), glanced, *found)
 
 

@@ -11,7 +11,7 @@ from geotag.errors import SetupError
 from geotag.features import cpu
 from geotag.features.dinov2_graph import build_graph
 from geotag.features.model import DEFAULT_MODEL, Backbone
-from geotag.features.patches import busiest, grid_for, prepare
+from geotag.features.patches import grid_for, prepare, salient
 from geotag_workers.demo.scenes import Scene
 
 pytestmark = pytest.mark.xdist_group("torch")
@@ -33,7 +33,7 @@ def torch_runtime(backbone):
 @pytest.mark.parametrize(("quantised", "least"), [(False, (0.9999, 0.9999)), (True, (0.97, 0.93))])
 def test_onnx_agrees_with_torch(backbone, torch_runtime, quantised, least):
     runtime = cpu.CpuRuntime(backbone, build_graph(backbone, quantised=quantised))
-    for picture, kept in [*((each, None) for each in PICTURES), (PICTURES[0], busiest(PICTURES[0], 180))]:
+    for picture, kept in [*((each, None) for each in PICTURES), (PICTURES[0], salient(PICTURES[0], 180))]:
         for ours, theirs, cosine in zip(
             runtime.run(picture, kept), torch_runtime.run(picture, kept), least, strict=True
         ):

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -34,9 +35,11 @@ def test_int8_agrees_with_torch(extractor):
     tower = ImageTower.find(WITNESS.name)
     assert b"DynamicQuantizeMatMul" in next(tower.graph_folder.glob("*.onnx")).read_bytes()
     runtime, pictures = TorchWitnessRuntime(tower, "cpu"), [Scene(number).view(0) for number in range(2)]
-    ours, theirs = [extractor.witness(each) for each in pictures], [runtime.run(squash(each, 224)) for each in pictures]
-    cosines = np.array(ours) @ unit(np.array(theirs)).T
-    assert cosines.diagonal().min() >= 0.98 > cosines[0, 1]
+    for look, side in ((extractor.witness, 224), (extractor.witness.glance, 144)):
+        with ThreadPoolExecutor(2) as pool:
+            theirs = list(pool.map(runtime.run, (squash(each, side) for each in pictures)))
+        cosines = np.array([look(each) for each in pictures]) @ unit(np.array(theirs)).T
+        assert cosines.diagonal().min() >= 0.98 > cosines[0, 1]
 
 
 def test_only_the_image_tower_is_downloaded_and_it_is_the_same_model_as_the_whole_file(tmp_path, monkeypatch):

@@ -57,7 +57,8 @@ class Settings(BaseSettings):
     )
     dvem_d: PositiveFloat = Field(PLACE_M, description="The reach of a candidate location, in metres.")
     shortlist: int = Field(SHORTLIST_LENGTH, ge=1, le=1000, description="The references retrieved for a photo.")
-    glance: bool = Field(True, description="Let a cheaper first pass turn away photos that match nothing.")
+    glance: bool = Field(True, description="Let cheaper passes come first, and turn away what matches nothing.")
+    quick: bool = Field(False, description="Give up sooner on doubtful photos: less CPU time, and fewer pins.")
     witness: bool = Field(True, description="Ask the second witness before a pin is published.")
     locations_by_landmark: bool = Field(False, description="Let given landmark names define the candidate locations.")
     mmlc_text: Literal["indicators", "codes", "none"] = Field(

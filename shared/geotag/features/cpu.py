@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import onnxruntime
@@ -43,10 +43,12 @@ class CpuWitnessRuntime:
     def __init__(self, tower: ImageTower, graph: bytes | None = None) -> None:
         self._session = _session(graph or _cached_graph(tower, lambda: checked_witness_graph(tower)))
         self._patch_pixels = tower.config["patch_size"]
-        (self._positions,) = tower.weights("embeddings.position_embedding.weight").values()
+        (table,) = tower.weights("embeddings.position_embedding.weight").values()
+        self._positions = cache(lambda side: resample_positions(table, side, side))
 
     def run(self, picture: Array) -> Array:
-        inputs = {"patches": cut(picture, self._patch_pixels)[None], "positions": self._positions[None]}
+        positions = self._positions(len(picture) // self._patch_pixels)
+        inputs = {"patches": cut(picture, self._patch_pixels)[None], "positions": positions[None]}
         pooled: Array = self._session.run(None, inputs)[0][0, 0]
         return pooled
 

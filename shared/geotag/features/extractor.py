@@ -1,6 +1,7 @@
 """Pixels to features. Nothing here is fitted to data, so stored features stay valid however the index grows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +10,7 @@ from PIL import Image
 from geotag.arrays import Array, random_directions, unit
 from geotag.features.devices import uses_gpu
 from geotag.features.model import DEFAULT_MODEL, Backbone
-from geotag.features.patches import PATCH_PIXELS, busiest, prepare
+from geotag.features.patches import PATCH_PIXELS, prepare, salient
 from geotag.features.witness import WITNESS, Witness
 from geotag.options import Device
 from geotag.parallel import use_serial_algebra
@@ -17,10 +18,10 @@ from geotag.records import ELEMENT_BITS, Elements, FeatureModel, Features
 
 # As many as in the 224 px square that DINOv2 was trained on.
 DEFAULT_PATCHES = 256
-# The coarsest grid on which a landmark is still recognised.
-_GLANCE_GRID = 144
-# Leaving out the flattest patches, which are mostly sky, loses less than a coarser grid would.
-_GLANCE_PATCHES = 100
+# For each glance: its grid's patches, and how many of them the backbone is shown. Leaving out the flattest, which are
+# mostly sky, loses less than a coarser grid would, and less than merging or pruning tokens on the way.
+_GLANCES = (80, 48), (144, 90)
+_NO_ELEMENTS = Elements(np.zeros((0, ELEMENT_BITS // 64), "<u8"), 1)
 
 
 class Runtime(Protocol):
@@ -58,23 +59,23 @@ class Extractor:
         self._directions = random_directions(width, ELEMENT_BITS)
 
     def extract(self, pixels: Image.Image) -> Features:
-        return self._features(prepare(pixels, self.model.patches), None)
-
-    @property
-    def glance(self) -> Callable[[Image.Image], Features] | None:
-        """An index with more patches than usual was made for accuracy, and gets none."""
-        return self._glance if _GLANCE_GRID < self.model.patches <= DEFAULT_PATCHES else None
-
-    def _glance(self, pixels: Image.Image) -> Features:
-        picture = prepare(pixels, _GLANCE_GRID)
-        return self._features(picture, busiest(picture, _GLANCE_PATCHES))
-
-    def _features(self, picture: Array, kept: Array | None) -> Features:
-        token, values = self._runtime.run(picture, kept)
+        picture = prepare(pixels, self.model.patches)
+        token, values = self._runtime.run(picture)
         # Less the photo's own mean, a patch keeps what it shows and loses the light that it was taken in.
         bits = (values - values.mean(axis=0)) @ self._directions > 0
-        codes = np.packbits(bits, axis=1).view("<u8")
-        return Features(unit(token), Elements(codes, picture.shape[1] // PATCH_PIXELS, kept), kept is not None)
+        return Features(unit(token), Elements(np.packbits(bits, axis=1).view("<u8"), picture.shape[1] // PATCH_PIXELS))
+
+    @property
+    def glances(self) -> Sequence[Callable[[Image.Image], Features]]:
+        """An index with more patches than usual was made for accuracy, and gets none."""
+        count = len(_GLANCES) if _GLANCES[-1][0] < self.model.patches <= DEFAULT_PATCHES else 0
+        return [partial(self._glance, number) for number in range(count)]
+
+    def _glance(self, number: int, pixels: Image.Image) -> Features:
+        grid, shown = _GLANCES[number]
+        picture = prepare(pixels, grid)
+        token, _ = self._runtime.run(picture, salient(picture, shown))
+        return Features(unit(token), _NO_ELEMENTS, number)
 
 
 def _runtime(backbone: Backbone, device: Device) -> Runtime:

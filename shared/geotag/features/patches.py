@@ -9,6 +9,8 @@ from geotag.arrays import Array
 
 PATCH_PIXELS = 14
 _MIN_ACROSS = 4
+# A patch at the middle of an edge needs twice the contrast of one at the centre.
+_CENTRE_BIAS = 0.8
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
@@ -41,12 +43,14 @@ def cut(picture: Array, side: int = PATCH_PIXELS) -> Array:
     return picture.reshape(rows, side, columns, -1).transpose(0, 2, 1, 3).reshape(rows * columns, -1)
 
 
-def busiest(picture: Array, count: int) -> Array:
-    """A mask of the `count` patches in which neighbouring pixels differ most."""
-    patches = cut(picture).reshape(-1, PATCH_PIXELS, 3 * PATCH_PIXELS)
-    down, across = patches[:, 1:] - patches[:, :-1], patches[:, :, 3:] - patches[:, :, :-3]
-    kept = np.zeros(len(patches), bool)
-    kept[np.argsort(-np.abs(down).sum(axis=(1, 2)) - np.abs(across).sum(axis=(1, 2)), kind="stable")[:count]] = True
+def salient(picture: Array, count: int) -> Array:
+    """A mask of the `count` patches with the most contrast, favouring the middle, where the subject tends to be."""
+    rows, columns = picture.shape[0] // PATCH_PIXELS, picture.shape[1] // PATCH_PIXELS
+    channels = cut(picture).reshape(rows * columns, -1, 3).transpose(0, 2, 1).copy()
+    down, across = (np.square(np.linspace(-1, 1, 2 * cells + 1)[1::2]) for cells in (rows, columns))
+    scores = channels.std(axis=2).sum(axis=1) * np.exp(-_CENTRE_BIAS * (down[:, None] + across)).ravel()
+    kept = np.zeros(rows * columns, bool)
+    kept[np.argsort(-scores, kind="stable")[:count]] = True
     return kept
 
 

@@ -49,7 +49,7 @@ class SiftExtractor:
     """Safe to call from several threads."""
 
     area = SIDE_PIXELS**2 * 3 // 4
-    glance = witness = None
+    glances, witness = (), None
 
     def __init__(self, vocabulary: bytes) -> None:
         use_serial_algebra()

@@ -19,6 +19,9 @@ WITNESS = WitnessModel(
     dimension=768,
 )
 
+# On fewer patches, or with some left out, SigLIP recognises nothing.
+_GLANCE_PIXELS = 144
+
 
 class Witness:
     """Loaded on first use, since most photos never need it. Safe to call from several threads."""
@@ -35,6 +38,10 @@ class Witness:
     def __call__(self, pixels: Image.Image) -> Array:
         """A vector of length 1."""
         return self._run(squash(pixels, self._find().config["image_size"]))
+
+    def glance(self, pixels: Image.Image) -> Array:
+        """A rougher one, for two fifths of the work. It resembles everything a little less."""
+        return self._run(squash(pixels, _GLANCE_PIXELS))
 
     def load(self) -> Callable[[Array], Array]:
         with self._lock:

@@ -1,4 +1,4 @@
-"""Spending on a photo what it needs: a glance, the full pass unless that turns it away, then another way up."""
+"""Spending on a photo what it needs: glances, the full pass unless they turn it away, then another way up."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from PIL import Image
 
 from geotag.locating.decision import Estimate
+from geotag.locating.gates import Gates
 from geotag.locating.presets.base import AnyExtractor
 from geotag.records import Features
-
-# From below this, the full pass lifts few photos to the threshold.
-_HOPELESS = 0.03
 
 Pass = tuple[Image.Image, Callable[[Image.Image], Features]]
 
@@ -26,19 +24,19 @@ class Attempt:
 class Cascade:
     """Names each pass to make. The caller records what it found before asking for the next."""
 
-    def __init__(self, extractor: AnyExtractor, threshold: float, *, may_glance: bool, may_turn: bool) -> None:
-        self._extractor, self._threshold, self._may_glance, self._may_turn = extractor, threshold, may_glance, may_turn
+    def __init__(self, extractor: AnyExtractor, threshold: float, gates: Gates, *, may_turn: bool) -> None:
+        self._extractor, self._threshold, self._gates, self._may_turn = extractor, threshold, gates, may_turn
         self.answer: Attempt
         self.turn = 0
         """Degrees anticlockwise by which the present pass's pixels are turned."""
 
     def passes(self, pixels: Image.Image) -> Iterator[Pass]:
-        yield from self._glance_then_full_pass(pixels)
+        yield from self._glances_then_full_pass(pixels)
         upright, verification = self.answer, self.answer.estimate.verification
         if self._may_turn and upright.estimate.confidence < self._threshold:
             if turn := verification.shortlist.searcher.preset.turn_to_upright(verification):
                 self.turn = turn
-                yield from self._glance_then_full_pass(pixels.rotate(turn, expand=True))
+                yield from self._glances_then_full_pass(pixels.rotate(turn, expand=True))
             # A second try is a second chance to be fooled, so it counts only when it settles the matter.
             if self.answer.estimate.confidence < self._threshold:
                 self.answer = upright
@@ -46,9 +44,11 @@ class Cascade:
     def record(self, attempt: Attempt) -> None:
         self.answer = attempt
 
-    def _glance_then_full_pass(self, pixels: Image.Image) -> Iterator[Pass]:
-        if self._may_glance and self._extractor.glance:
-            yield pixels, self._extractor.glance
-            if self.answer.estimate.confidence < min(self._threshold, _HOPELESS):
+    def _glances_then_full_pass(self, pixels: Image.Image) -> Iterator[Pass]:
+        for glance, gate in zip(self._extractor.glances, self._gates.glances, strict=False):
+            yield pixels, glance
+            if self.answer.estimate.confidence < gate:
                 return
+            if self.answer.estimate.confidence >= self._gates.promising:
+                break
         yield pixels, self._extractor.extract

@@ -57,6 +57,8 @@ def mark_matches(attempt: Attempt) -> Image.Image:
     estimate, query = attempt.estimate, ImageOps.contain(attempt.pixels, (2 * _HEIGHT, _HEIGHT))
     assert estimate.places
     shortlist = estimate.verification.shortlist
+    if shortlist.features.is_glance:
+        return query
     strengths, distinctiveness = estimate.verification.distinctiveness(estimate.places.verified, estimate.best)
     elements, draw = shortlist.features.elements, ImageDraw.Draw(query, "RGBA")
     scale = np.divide(query.size, elements.size)

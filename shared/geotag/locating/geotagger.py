@@ -9,6 +9,7 @@ from typing import Self
 from geotag.errors import InputError, SetupError
 from geotag.geo import Area, Position
 from geotag.index.store import Store
+from geotag.locating.gates import QUICK, Gates
 from geotag.locating.pipeline import Examination, Pipeline, Request
 from geotag.locating.presets.base import ExtractorOptions
 from geotag.locating.retrieval import Tuning
@@ -50,12 +51,13 @@ class Geotagger:
         model: str | None = None,
         witness_model: str | None = None,
         device: Device = "auto",
+        quick: bool = False,
     ) -> Self:
         """Load an index's latest version, or a kept earlier one, into this process."""
         store = Store(os.fspath(index))
         store.require_latest()
         reader = IndexReader(store, LocalShards(store, shards), ExtractorOptions(model, witness_model, device), version)
-        geotagger = cls(reader, threshold, method)
+        geotagger = cls(reader, threshold, method, tuning=Tuning(gates=QUICK if quick else Gates()))
         geotagger.refresh()
         return geotagger
 

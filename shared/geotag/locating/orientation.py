@@ -6,8 +6,6 @@ from geotag.locating.verification import LIKENESS, Verification
 
 # Well below 1, since patches also tend to match those that lie where they do.
 _SIDEWAYS_RATIO = 0.5
-# A glance has left out the sky, so the side on which its patches lie is likely down.
-_BUSY_SIDE_WEIGHT = 0.15
 
 
 def turn_to_upright(verification: Verification) -> int:
@@ -18,13 +16,12 @@ def turn_to_upright(verification: Verification) -> int:
     if not verification.matches:
         return 0
     query = verification.shortlist.features.elements
-    ours, downwards, total = (query.points + 0.5) / query.size - 0.5, np.zeros(2), 1e-9
+    ours, downwards = (query.points + 0.5) / query.size - 0.5, np.zeros(2)
     for row, matches in verification.matches.items():
         reference = verification.references[row].elements
         heights = (reference.points[matches.theirs, 1] + 0.5) / reference.size[1] - 0.5
         downwards += (LIKENESS[matches.distances] * heights) @ ours[matches.ours]
-        total += LIKENESS[matches.distances].sum()
-    right, down = downwards / total + _BUSY_SIDE_WEIGHT * ours.mean(axis=0)
+    right, down = downwards
     if abs(right) > _SIDEWAYS_RATIO * abs(down):
         return 270 if right > 0 else 90
     return 180 if down < 0 else 0

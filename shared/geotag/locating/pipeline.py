@@ -12,8 +12,10 @@ from geotag.locating.answering import agrees, answer
 from geotag.locating.cascade import Attempt, Cascade
 from geotag.locating.context import Context, Guess, fix_from_time, read_words, weigh
 from geotag.locating.decision import Estimate, decide
+from geotag.locating.gates import Gates
 from geotag.locating.misplaced import without_misplaced
-from geotag.locating.proof import PROOF_AREA, add_proof, is_in_doubt
+from geotag.locating.nearby import may_be_at_a_landmark
+from geotag.locating.proof import PROOF_AREA, add_proof
 from geotag.locating.retrieval import Tuning, retrieve
 from geotag.locating.snapshots import Snapshot
 from geotag.locating.timing import StageTimer
@@ -33,8 +35,6 @@ if TYPE_CHECKING:
 
 # With no index there is nothing to extract, and decoding only checks the photo and reads its position.
 _MIN_AREA = 64 * 64
-# From below this, the second witness lifts hardly a photo to the threshold.
-_WORTH_A_WITNESS = 0.1
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,11 @@ class Pipeline:
         with timed("decode"):
             photo = self.decoder(request.data, self.area)
         metadata = known_metadata(photo.metadata, request.path, request.said.as_labels(request.position))
-        known, is_searched = metadata.position, bool(index and index.state.photos and shows_a_scene(photo.pixels))
+        known, is_searched = metadata.position, bool(index and index.state.photos)
+        if index and is_searched and known:
+            with timed("search"):
+                is_searched = may_be_at_a_landmark(known, index, request.said.user)
+        is_searched = is_searched and shows_a_scene(photo.pixels)
 
         fix = words = attempt = None
         if metadata.taken and self.uses_time and not known:
@@ -117,9 +121,10 @@ class Pipeline:
     ) -> Attempt:
         """Features, search, verify, evidence, second witness, geometric proof."""
         preset, searcher = index.preset, index.searcher(self.tuning, request.said.user)
-        may_glance = self.tuning.glance and self.method == "fused"
-        witness = index.extractor.witness if self.tuning.witness and self.method == "fused" else None
-        cascade = Cascade(index.extractor, self.threshold, may_glance=may_glance, may_turn=not known)
+        gates, is_fused = self.tuning.gates.at(self.threshold), self.method == "fused"
+        witness = index.extractor.witness if self.tuning.witness and is_fused else None
+        gates = gates if self.tuning.glance and is_fused else replace(gates, glances=())
+        cascade = Cascade(index.extractor, self.threshold, gates, may_turn=not known)
         area = request.near or (context.fix.reach if context.fix else None)
         for pixels, extract in cascade.passes(photo):
             with timed("features"):
@@ -131,11 +136,15 @@ class Pipeline:
                 places = preset.place_evidence(verification)
                 odds = context.odds(shortlist, places)
                 guess = weigh(verification, places, self.method, odds)
-            if places and witness and self._may_get_pin(guess, known):
-                with timed("witness"):
-                    places = add_testimony(places, verification, witness(pixels), index.from_rendition)
-                    guess = weigh(verification, places, self.method, odds)
-                if any(is_in_doubt(each.confidence, self.threshold) for each in guess):
+            if places and witness and _may_get_pin(guess, known, gates):
+                glances_first = gates.is_worth_a_glance(guess.alone.confidence)
+                for look in (witness.glance, witness) if glances_first else (witness,):
+                    with timed("witness"):
+                        places = add_testimony(places, verification, look(pixels), index.from_rendition)
+                        guess = weigh(verification, places, self.method, odds)
+                    if all(each.confidence >= gates.sure for each in guess):
+                        break
+                if any(gates.needs_proof(each.confidence) for each in guess):
                     with timed("proof"):
                         detailed = self.decoder(request.data, PROOF_AREA).pixels.rotate(cascade.turn, expand=True)
                         places = add_proof(places, guess.in_context.best, shortlist, detailed, index.store)
@@ -143,15 +152,16 @@ class Pipeline:
             cascade.record(Attempt(pixels, guess.in_context))
         return cascade.answer
 
-    def _may_get_pin(self, guess: Guess, known: Position | None) -> bool:
-        """A known position gets no pin, but the landmark of a guess that agrees with it."""
-        is_glance = guess.alone.verification.shortlist.features.is_glance
-        if is_glance or (known and not agrees(guess.in_context.candidates[0], known)):
-            return False
-        return max(each.confidence for each in guess) >= min(self.threshold, _WORTH_A_WITNESS)
-
     def _vetoes(self, estimate: Estimate, words: "Reading | None", fix: "Fix") -> bool:
         """Whether the pixels are sure of another place, when time has no say."""
         verification, places = estimate.verification, estimate.places
         alone = decide(verification, places, self.method, Context(words).odds(verification.shortlist, places))
         return alone.confidence >= DEFAULT_THRESHOLD and not agrees(alone.candidates[0], fix.position)
+
+
+def _may_get_pin(guess: Guess, known: Position | None, gates: Gates) -> bool:
+    """A known position gets no pin, but the landmark of a guess that agrees with it."""
+    is_glance = guess.alone.verification.shortlist.features.is_glance
+    if is_glance or (known and not agrees(guess.in_context.candidates[0], known)):
+        return False
+    return max(each.confidence for each in guess) >= gates.witness

@@ -25,10 +25,6 @@ from geotag.locating.retrieval import Shortlist
 
 # The pixels to decode: as many as a rendition has.
 PROOF_AREA = RENDITION_PIXELS**2 * 3 // 4
-# From below this, a proof lifts hardly a photo to the threshold.
-MIN_CONFIDENCE = 0.1
-# Above this, the lack of one stops hardly any.
-_MAX_CONFIDENCE = 0.995
 # Each rendition costs about a pass of the backbone, so a place with less chance than this is not tried.
 _MIN_RIVAL_CHANCE = 0.15
 # The paper's regions and smoothing. The ratio test leaves so few chance matches that two in agreement count.
@@ -41,10 +37,6 @@ _DESCRIPTOR_SCALE = 400
 _MAX_REMEMBERED = 512
 
 Sift = tuple[Array, Array, tuple[int, int]]
-
-
-def is_in_doubt(confidence: float, threshold: float) -> bool:
-    return min(threshold, MIN_CONFIDENCE) <= confidence < _MAX_CONFIDENCE
 
 
 def contenders(chances: Array, best: int) -> list[int]:

@@ -10,6 +10,7 @@ from geotag.arrays import Array, ridge_weights
 from geotag.dvem.scoring import Parameters
 from geotag.geo import Area
 from geotag.index.search import Hits, Searchable
+from geotag.locating.gates import Gates
 from geotag.models.trained import TrainedModels
 from geotag.options import PLACE_M, SHORTLIST_LENGTH
 from geotag.records import Features
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 # Hubness is the mean similarity to this many neighbours, as in cross-domain similarity local scaling.
 _HUBNESS_NEIGHBOURS = 10
+# A glance weighs only a place's best few references, and its best rival.
+_GLANCE_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,10 @@ class Tuning:
     by_landmark: bool = False
     """Photos with a given landmark name form one candidate location, however near or far."""
     glance: bool = True
-    """Let a cheaper pass turn away photos that match nothing."""
+    """Let cheaper passes turn away photos that match nothing."""
     witness: bool = True
     """Ask a model of another family before a pin is published."""
+    gates: Gates = field(default_factory=Gates)
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,8 @@ class Shortlist:
 
 
 def retrieve(features: Features, searcher: Searcher, near: Area | None = None) -> Shortlist:
-    query = replace(searcher.preset.query(features, searcher.tuning.length, searcher.version), viewer=searcher.viewer)
+    length = min(searcher.tuning.length, _GLANCE_LENGTH) if features.is_glance else searcher.tuning.length
+    query = replace(searcher.preset.query(features, length, searcher.version), viewer=searcher.viewer)
     hits = searcher.shards.search(query)
     if near:  # in a large index, look-alikes elsewhere may crowd a hinted area out
         hits = Hits.best([hits, searcher.shards.search(replace(query, area=near))], 2 * query.limit)

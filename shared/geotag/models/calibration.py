@@ -12,7 +12,8 @@ from geotag.arrays import Array
 from geotag.models.spots import SPOT_SIGMA_M
 from geotag.options import Method
 
-Stage = Literal["glance", "verified", "witnessed", "proved"]
+Stage = Literal["first_glance", "glance", "verified", "witnessed", "proved"]
+GLANCES: tuple[Stage, ...] = ("first_glance", "glance")
 PlaceWeights = dict[Method, dict[str, float]]
 
 

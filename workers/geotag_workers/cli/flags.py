@@ -23,6 +23,7 @@ LOCATING = (
         "dvem_d",
         "shortlist",
         "glance",
+        "quick",
         "witness",
         "locations_by_landmark",
     ),

@@ -1,6 +1,7 @@
 """A Geotagger as the settings describe it: on shards in this process, or on shard processes."""
 
 from geotag.index.store import Store
+from geotag.locating.gates import QUICK, Gates
 from geotag.locating.geotagger import Geotagger
 from geotag.locating.retrieval import Tuning
 from geotag.locating.snapshots import Connect, IndexReader, LocalShards
@@ -20,6 +21,12 @@ def make_geotagger(settings: Settings) -> Geotagger:
     given = {name: getattr(settings, f"dvem_{name}") for name in ("a", "b", "delta", "theta")}
     dvem = {name: value for name, value in given.items() if value is not None}
     tuning = Tuning(
-        dvem, settings.dvem_d, settings.shortlist, settings.locations_by_landmark, settings.glance, settings.witness
+        dvem,
+        location_m=settings.dvem_d,
+        length=settings.shortlist,
+        by_landmark=settings.locations_by_landmark,
+        glance=settings.glance,
+        witness=settings.witness,
+        gates=QUICK if settings.quick else Gates(),
     )
     return Geotagger(index, settings.threshold, settings.method, settings.allow_degraded, tuning=tuning)

@@ -8,6 +8,7 @@ from geotag.index.store import Store
 from geotag.locating.presets.base import AnyExtractor, ExtractorOptions, Preset
 from geotag.locating.presets.paper import PaperPreset
 from geotag.locating.presets.patches import PatchPreset
+from geotag.models.calibration import GLANCES
 from geotag.models.trained import TrainedModels
 from geotag.options import PresetName
 from geotag.records import FeatureModel
@@ -30,5 +31,9 @@ def load_extractor(store: Store, model: FeatureModel, options: ExtractorOptions)
 def load_models(store: Store, state: IndexState) -> TrainedModels:
     default = preset_of(state.model).default_calibration
     models = TrainedModels.read(store, state, default)
-    # A training of format 1 weighed other evidence. Its landmarks and transforms still serve.
-    return models if models.calibration.stages.keys() == default.stages.keys() else replace(models, calibration=default)
+    if not models.calibration.stages and default.stages:
+        # A training of format 1 weighed other evidence. Its landmarks and transforms still serve.
+        return replace(models, calibration=default)
+    # How a glance is taken is the release's choice, and so are its weights.
+    stages = models.calibration.stages | {stage: each for stage, each in default.stages.items() if stage in GLANCES}
+    return replace(models, calibration=models.calibration.model_copy(update={"stages": stages}))

@@ -34,8 +34,8 @@ class AnyExtractor(Protocol):
     def extract(self, pixels: Image.Image) -> Features: ...
 
     @property
-    def glance(self) -> Callable[[Image.Image], Features] | None:
-        """Gives rougher features for less work, where there are such."""
+    def glances(self) -> Sequence[Callable[[Image.Image], Features]]:
+        """They give a rougher descriptor for less work. The cheapest comes first."""
 
     @property
     def witness(self) -> Witness | None: ...

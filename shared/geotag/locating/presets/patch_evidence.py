@@ -7,6 +7,7 @@ from geotag.locating.places import Places, contest_of, group_by_place, lead, mea
 from geotag.locating.presets.variety import variety
 from geotag.locating.retrieval import Shortlist
 from geotag.locating.verification import Verification
+from geotag.models.calibration import GLANCES, Stage
 from geotag.models.logit import probabilities
 from geotag.models.spots import Viewpoints, closeness
 
@@ -39,8 +40,8 @@ def rows_to_verify(shortlist: Shortlist) -> Array:
 
 def place_evidence(verification: Verification) -> Places | None:
     shortlist = verification.shortlist
-    if shortlist.features.is_glance:
-        return _glance_evidence(shortlist)
+    if shortlist.features.glance is not None:
+        return _glance_evidence(shortlist, GLANCES[shortlist.features.glance])
     if not verification.matches:
         return None
     viewpoints = _viewpoints(verification, np.array(sorted(verification.matches)))
@@ -70,7 +71,7 @@ def place_evidence(verification: Verification) -> Places | None:
     return Places(members, verified, points, evidence, viewpoints, contest)
 
 
-def _glance_evidence(shortlist: Shortlist) -> Places | None:
+def _glance_evidence(shortlist: Shortlist, stage: Stage) -> Places | None:
     """From the descriptors alone, which is enough to turn a photo away."""
     hits = shortlist.hits
     if not len(hits):
@@ -80,7 +81,7 @@ def _glance_evidence(shortlist: Shortlist) -> Places | None:
     evidence = with_leads(_descriptor_evidence(shortlist, members), contest, _BACKGROUND)
     best = np.array([rows[0] for rows in members])
     viewpoints = Viewpoints(best, hits.points[best], hits.accuracies_m[best], {})
-    return Places(members, [rows[:1] for rows in members], hits.points[best], evidence, viewpoints, contest, "glance")
+    return Places(members, [rows[:1] for rows in members], hits.points[best], evidence, viewpoints, contest, stage)
 
 
 def _descriptor_evidence(shortlist: Shortlist, members: list[Array]) -> dict[str, Array]:
