@@ -1,3 +1,4 @@
+import base64
 import socket
 
 import httpx
@@ -111,7 +112,13 @@ def test_the_landmarks_are_listed_with_their_positions(api):
     assert listed == {Scene(n).name: pytest.approx(Scene(n).position, abs=0.001) for n in range(UNINDEXED_SCENE)}
 
 
-@pytest.mark.parametrize(("gps", "rejected"), [(Scene(2).position, False), ((48.858, 2.294), True)])
+def test_a_photo_with_gps_far_from_any_landmark_has_a_preview_and_no_guess(api):
+    explanation = api.post("/explain", content=encode(Scene(2).view(100), exif=gps_exif(48.858, 2.294))).json()
+    assert (explanation["result"]["source"], explanation["guesses"]) == ("exif", [])
+    assert base64.b64decode(explanation["preview"]).startswith(b"\xff\xd8")
+
+
+@pytest.mark.parametrize(("gps", "rejected"), [(Scene(2).position, False), (Scene(3).position, True)])
 def test_a_sure_guess_is_rejected_where_the_gps_says_otherwise(api, gps, rejected):
     explanation = api.post("/explain", content=encode(Scene(2).view(100), exif=gps_exif(*gps))).json()
     assert explanation["result"]["candidates"][0]["confidence"] > explanation["threshold"]

@@ -60,6 +60,8 @@ class Examination:
     seconds: Mapping[str, float] = field(default_factory=dict)
     """By stage."""
     words: "Reading | None" = None
+    pixels: Image.Image | None = None
+    """As decoded, also where they were not searched."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ class Pipeline:
                 result.region = words.region()
         if index:
             result.index_version, result.degraded = index.state.version, bool(index.shards.missed)
-        return Examination(result, attempt, known, timed.seconds, words)
+        return Examination(result, attempt, known, timed.seconds, words, photo.pixels)
 
     def _match(
         self,

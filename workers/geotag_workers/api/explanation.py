@@ -46,8 +46,8 @@ class Explanation(BaseModel):
 def explanation_of(examination: Examination, catalogue: Catalogue, threshold: float) -> Explanation:
     result, attempt = examination.result, examination.attempt
     explanation = Explanation(result=result, threshold=threshold)
-    if attempt:
-        explanation.preview = jpeg_base64(attempt.pixels, _THUMBNAIL_PIXELS)
+    if pixels := attempt.pixels if attempt else examination.pixels:
+        explanation.preview = jpeg_base64(pixels, _THUMBNAIL_PIXELS)
     if attempt and result.candidates:
         explanation.picture = jpeg_base64(mark_matches(attempt), _PICTURE_PIXELS)
         explanation.references = _standpoints(attempt.estimate)
