@@ -67,10 +67,10 @@ def kafka_rates(photos, index, root):
         return [backlog_rate(stack, tagger, values) for values in (photos, references)]
 
 
-def latencies(photos, every_s, index):
+def latencies(photos, every_s, index, threads):
     """From just before each send until a consumer has the result."""
     with Stack(scratch(), Noida) as stack, connection.reader(stack.settings) as reader:
-        warm_tagger(stack, index=index, threads=2)
+        warm_tagger(stack, index=index, threads=threads)
         reader.assign([TopicPartition(stack.topic("located"), number) for number in range(stack.partitions)])
         reader.poll(1000)
         sent, seen, start = {}, {}, time.perf_counter()
@@ -110,6 +110,12 @@ def slow_store(photos):
     loop.call_soon_threadsafe(server.close)
 
 
+def report_latency(photos, full_rate, index, threads):
+    median, p99 = 1000 * np.percentile(latencies(photos, 2 / full_rate, index, threads), [50, 99])
+    report("latency", threads=threads, median_ms=median, p99_ms=p99)
+    return {"median_ms": median}
+
+
 def main():
     index, paths, floors = built_index("landmarks"), query_paths("flickr")[:PHOTOS], Floors()
     photos = [path.read_bytes() for path in paths]
@@ -126,7 +132,6 @@ def main():
     report("throughput", **rates, **ratios)
     floors.hold("throughput", ratios, at_least=targets)
 
-    median, p99 = 1000 * np.percentile(latencies(photos, 2 / rates["Kafka"], index), [50, 99])
-    report("latency", median_ms=median, p99_ms=p99)
-    floors.hold("latency", {"median_ms": median}, at_most={"median_ms": 50})
+    floors.hold("latency", report_latency(photos, rates["Kafka"], index, threads=2), at_most={"median_ms": 50})
+    report_latency(photos, rates["Kafka"], index, threads=8)
     floors.require()
